@@ -15,6 +15,7 @@ import (
 	"github.com/operator-chaos/operator-chaos/injectors"
 	"github.com/operator-chaos/operator-chaos/internal/engine/change"
 	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
+	"github.com/operator-chaos/operator-chaos/internal/kube/kinds"
 )
 
 // ErrStale says that the target changed after it was read, so the fault was not applied.
@@ -59,7 +60,7 @@ func (j *Journal) Apply(ctx context.Context, plan change.Plan) (Applied, error) 
 		switch c.Action {
 		case injectors.Delete:
 			// Only the first target must be exactly as it was read, since our own earlier writes can change the others.
-			err = j.delete(uncancelled, c.Target.Object, i == 0)
+			err = j.deleteAll(uncancelled, c, i == 0)
 		case injectors.Patch:
 			versions[c.Target.Ref()], err = j.patch(uncancelled, c)
 		case injectors.Create:
@@ -114,11 +115,25 @@ func unlessAnswered(err error) error {
 	return cluster.Transient(err)
 }
 
-func (j *Journal) delete(ctx context.Context, object *unstructured.Unstructured, onlyAsRead bool) error {
-	w := write{action: remove, object: object}
+// deleteAll does garbage collection's work itself if the change Orphans. What a pod owns is meant to go with it.
+func (j *Journal) deleteAll(ctx context.Context, c change.Change, onlyAsRead bool) error {
+	w := write{action: remove, object: c.Target.Object, orphan: c.Orphans}
 	if onlyAsRead {
-		w.current = object
+		w.current = w.object
 	}
+	if err := j.delete(ctx, w); err != nil {
+		return err
+	}
+	for _, item := range c.DeletedOneByOne() {
+		if _, _, err := j.inject(ctx, write{action: remove, object: item.Object, orphan: !kinds.Pod.Is(item.Object)}); ignoreGone(err) != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (j *Journal) delete(ctx context.Context, w write) error {
+	object := w.object
 	_, inDoubt, err := j.inject(ctx, w)
 	if !isChanged(err) {
 		return err

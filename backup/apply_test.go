@@ -116,7 +116,7 @@ func TestTargetThatAFinalizerHoldsKeepsItsBackup(t *testing.T) {
 	s.patch("cm", "settings", `{"metadata":{"finalizers":null}}`)
 	s.clean("Orphan Restored")
 	assert.Equal(t, s.mode(), "fast")
-	assert.Check(t, is.Len(s.get("cm", "settings").GetFinalizers(), 0))
+	assert.DeepEqual(t, s.get("cm", "settings").GetFinalizers(), []string{"example.com/hold"})
 	s.assertNoLitter()
 }
 

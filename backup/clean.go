@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -128,7 +129,10 @@ func (e *entry) report(outcome Outcome) {
 	}
 	switch outcome.Revert() {
 	case reports.Incomplete:
-		e.Action, e.Notes = Incomplete, append(e.Notes, outcome.Err.Error())
+		e.Action, e.Notes, e.Untrusted = Incomplete, append(e.Notes, outcome.Err.Error()), isUntrusted(outcome.Err)
+		if kept := outcome.Backup; kept != nil && strings.HasPrefix(kept.Name, keptPrefix) {
+			e.Command = kept.Command
+		}
 		return
 	case reports.Restored:
 		e.Action = Restored

@@ -5,8 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"slices"
+	"sync"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -41,6 +41,8 @@ func patienceFor(err error) time.Duration {
 	switch {
 	case errors.As(err, &own):
 		return own.patience
+	case isUntrusted(err):
+		return 0
 	case cluster.IsTransient(err):
 		return outagePatience
 	case quotaObjection.MatchString(err.Error()):
@@ -55,22 +57,34 @@ type reverter struct {
 	plan    planFunc
 	options RevertOptions
 	outcome Outcome
-	// restores and undone go into the next plan. execResults holds the result of ending each Exec.
-	restores    map[cluster.Ref]int
-	undone      map[cluster.Ref]bool
-	execResults map[cluster.Ref]error
 
-	// These describe the latest pass.
-	wrote             bool
-	differs, vanished []string
+	// These go into the next plan. execResults holds the result of ending each Exec.
+	lifting       bool
+	attempts      map[attempt]int
+	undone, exact map[cluster.Ref]bool
+	execResults   map[cluster.Ref]error
+	// readBackAt is when an operator has had the time to answer the last restore.
+	readBackAt time.Time
+	// reallocated says which addresses and ports could not be had again.
+	reallocated []string
+
+	// These describe the latest pass. harmed holds the members of the family whose backup is worth keeping.
+	wrote, vanished        bool
+	differs, unequal, lost []string
+	harmed                 []cluster.Ref
 }
 
 func (j *Journal) reverter(plan planFunc) *reverter {
-	return &reverter{journal: j, plan: plan, restores: map[cluster.Ref]int{}, undone: map[cluster.Ref]bool{}, execResults: map[cluster.Ref]error{}}
+	return &reverter{
+		journal: j, plan: plan, attempts: map[attempt]int{},
+		undone: map[cluster.Ref]bool{}, exact: map[cluster.Ref]bool{}, execResults: map[cluster.Ref]error{},
+	}
 }
 
-func (r *reverter) steps(ctx context.Context) iter.Seq[step] {
+// steps plans one pass, and blocks the writes that the journal is not trusted with.
+func (r *reverter) steps(ctx context.Context, yield func(step)) {
 	j := r.journal
+	locks := sync.OnceValues(func() (Locks, error) { return j.OthersLocks(ctx) })
 	live := liveObjects{
 		find: func(ref cluster.Ref) (*unstructured.Unstructured, error) { return j.client.Find(ctx, ref) },
 		candidates: func(stored *unstructured.Unstructured) ([]*unstructured.Unstructured, error) {
@@ -79,24 +93,36 @@ func (r *reverter) steps(ctx context.Context) iter.Seq[step] {
 		owner: func(owner metav1.OwnerReference, namespace string) (*unstructured.Unstructured, error) {
 			return change.FindOwner(ctx, j.client, owner, namespace)
 		},
+		locked: func(ref cluster.Ref) (bool, error) {
+			held, err := locks()
+			return held.Hold(ref) || slices.Contains(r.options.LeftToOthers, ref), err
+		},
 	}
-	return r.plan(revertInput{
+	for s := range r.plan(revertInput{
 		record: j.record, live: live, now: j.client.Now(),
 		forceCommand: j.store.Command("destroy " + j.record.UID + " --force-remove"), stuck: r.options.Stuck,
-		unchangedSinceLift: r.outcome.Unchanged, restores: r.restores, undone: r.undone,
-	})
+		unchangedSinceLift: r.outcome.Unchanged, lifting: r.lifting, untouched: r.options.Untouched,
+		attempts: r.attempts, undone: r.undone, exact: r.exact,
+	}) {
+		if s.blocked == nil && s.action != "" && s.action != endExec {
+			s.blocked = j.vet(ctx, s.write)
+		}
+		yield(s)
+	}
 }
 
 // preview returns the Outcome that the revert would have if all of its writes succeeded.
 func (r *reverter) preview(ctx context.Context) Outcome {
 	var errs []error
-	for s := range r.steps(ctx) {
+	r.steps(ctx, func(s step) {
 		if s.blocked != nil {
 			errs = append(errs, s.explain(s.blocked))
+		} else if s.lost != "" {
+			errs = append(errs, errors.New(s.lost))
 		} else if s.action != "" {
 			r.markRestored(s.object)
 		}
-	}
+	})
 	r.outcome.Err = firstOf(errs)
 	return r.outcome
 }
@@ -108,9 +134,14 @@ func (r *reverter) converge(ctx context.Context) error {
 	// Each sort of obstacle has its own patience, which counts from when it first came up.
 	since := map[time.Duration]time.Time{}
 	cluster.Poll(ctx, 10*time.Millisecond, 500*time.Millisecond, func() bool {
+		readBack := !time.Now().Before(r.readBackAt)
 		errs = r.pass(ctx)
+		if len(errs) == 0 && !r.wrote && !readBack {
+			cluster.Sleep(ctx, time.Until(r.readBackAt))
+			errs = r.pass(ctx)
+		}
 		if r.wrote {
-			r.outcome.Unchanged = false
+			r.outcome.Unchanged, r.options.Untouched = false, nil
 			// Reverting one change may have cleared the way for another, so the other errors are not final.
 			errs = append(errs, cluster.Transient(errors.New("something keeps undoing the restore")))
 		}
@@ -136,20 +167,26 @@ func firstOf(errs []error) error {
 
 // pass plans the revert and applies each step. It goes on past errors.
 func (r *reverter) pass(ctx context.Context) (errs []error) {
-	r.wrote, r.differs, r.vanished = false, nil, nil
+	r.wrote, r.vanished, r.differs, r.unequal, r.lost, r.harmed = false, false, nil, nil, nil, nil
 	if err := r.removeProbe(ctx); err != nil {
 		errs = append(errs, err)
 	}
-	for s := range r.steps(ctx) {
-		r.options.Keep = cmp.Or(s.keep, r.options.Keep)
-		r.differs, r.vanished = appendNew(r.differs, s.differs), appendNew(r.vanished, s.vanished)
+	r.steps(ctx, func(s step) {
+		r.options.Keep, r.vanished = cmp.Or(s.keep, r.options.Keep), r.vanished || s.vanished
+		r.differs, r.unequal, r.lost = appendNew(r.differs, s.differs), appendNew(r.unequal, s.unequal), appendNew(r.lost, s.lost)
+		if s.differs+s.lost+s.keep != "" {
+			r.harmed = append(r.harmed, s.item.Ref())
+		}
+		if s.exact {
+			r.exact[s.item.Ref()] = true
+		}
 		if s.restored {
 			r.markRestored(s.item.Object)
 		}
 		if err := r.apply(ctx, s); err != nil {
 			errs = append(errs, s.explain(err))
 		}
-	}
+	})
 	return errs
 }
 
@@ -167,22 +204,31 @@ func (r *reverter) apply(ctx context.Context, s step) error {
 	case s.action == "":
 		r.note(s.note)
 		return nil
-	case s.awaitsOwner != nil:
-		return s.awaitsOwner
+	case s.awaits != nil:
+		return s.awaits
 	case s.action == endExec:
 		return r.endExec(ctx, s.change)
 	case s.action == overwrite:
 		if err := r.backUpOverwritten(ctx, s.write); err != nil {
 			return err
 		}
+	case s.action == undoPatch && !isAlive(s.current) && s.change.Touches("metadata", "finalizers"):
+		if err := r.amend(ctx, s.current); err != nil {
+			return err
+		}
 	}
-	return r.send(ctx, s, s.note)
+	return r.send(ctx, s)
 }
 
-// send makes the step's write, and adds the notes to the Outcome if that succeeds.
-func (r *reverter) send(ctx context.Context, s step, notes ...string) error {
+// send makes the step's write, and adds its notes to the Outcome if that succeeds.
+func (r *reverter) send(ctx context.Context, s step, taken ...string) error {
 	client, ref := r.journal.client, cluster.RefOf(s.object)
-	err := s.send(ctx, client)
+	taken = append(taken, r.releaseTaken(ctx, s.write)...)
+	written, err := s.result(ctx, client)
+	if err == nil && s.action == recreate && len(missingStatus(s.item.Object, written)) > 0 {
+		// Its operator is already looking at it, so this cannot wait for the next pass, which repeats it if it fails.
+		_ = write{action: restoreStatus, object: s.item.Object, current: written}.send(ctx, client)
+	}
 	if err != nil && s.action == recreate {
 		// The server may also answer 422 or 403 for an object that exists, so only a read can tell.
 		if existing, err := client.Find(ctx, ref); err != nil || existing != nil {
@@ -191,33 +237,64 @@ func (r *reverter) send(ctx context.Context, s step, notes ...string) error {
 		}
 	}
 	if s.action == recreate || s.action == undoPatch {
-		if taken := kinds.ReleaseTaken(s.object, err); taken != "" {
-			return r.send(ctx, s, append(notes, fmt.Sprintf("restored %s with a new %s, because the old one is taken", ref, taken))...)
+		// No dry run shows that an address is taken.
+		if address := kinds.ReleaseTaken(s.object, err); address != "" {
+			return r.send(ctx, s, append(taken, address)...)
 		}
 	}
-	switch {
+	switch final := err != nil && !cluster.IsTransient(err); {
 	case s.action != recreate && isChanged(err):
 		// The object has changed since it was read, so the next pass plans for it again.
 		return cluster.Transient(err)
-	case s.action == returnFields && err != nil && !cluster.IsTransient(err):
+	case s.action == returnFields && final:
 		r.note(fmt.Sprintf("%s is back, but a server-side apply may conflict with the manager %s: %v", ref, restoreManager, err))
 		return nil
+	case s.action == restoreStatus && final && kinds.StatusHoldsData(s.object):
+		r.options.Keep = fmt.Sprintf("the status of %s could not be put back: %v", ref, err)
+	case (s.action == restoreStatus || s.action == mend) && final:
+		// The next pass says what still differs.
 	case s.action == returnFields || err != nil:
 		return err
 	}
 	r.wrote = true
-	r.note(notes...)
+	r.attempts[attempt{s.item.Ref(), s.action}]++
+	r.note(s.note)
+	for _, name := range taken {
+		r.reallocated = appendNew(r.reallocated, fmt.Sprintf("%s is back with a new %s, because the old one is taken", ref, name))
+	}
 	if s.action != releaseFinalizers {
 		r.markRestored(s.object)
 	}
-	if s.action == recreate || s.action == undoPatch || s.action == overwrite {
-		r.restores[ref]++
+	if !r.lifting && (s.action == recreate && kinds.IsCustom(s.object) || len(r.journal.record.Changes.Family()) > 0) {
+		r.readBackAt = time.Now().Add(r.journal.store.options.Settle)
 	}
 	if s.action == undoPatch {
 		// If every field is back, there is nothing left that only the backup holds.
 		r.undone[ref] = !compare.Objects(s.change.Reset(s.current), s.object).LosesData()
 	}
 	return nil
+}
+
+// releaseTaken removes from the write the ports that others have taken, and names them. It finds them with dry
+// runs, because a real write that fails for its health check port keeps the rest allocated for minutes.
+func (r *reverter) releaseTaken(ctx context.Context, w write) (names []string) {
+	w.dryRun = true
+	for (w.action == recreate || w.action == undoPatch) && len(kinds.Allocated(w.object)) > 0 {
+		rejection := w.send(ctx, r.journal.client)
+		if rejection == nil {
+			break
+		}
+		// A Service that exists holds its addresses itself.
+		if existing, err := r.journal.client.Find(ctx, cluster.RefOf(w.object)); w.action == recreate && (existing != nil || err != nil) {
+			break
+		}
+		taken := kinds.ReleaseTaken(w.object, rejection)
+		if taken == "" {
+			break
+		}
+		names = append(names, taken)
+	}
+	return names
 }
 
 // endExec calls the injector exactly once in a revert, since no read can tell whether that is needed.

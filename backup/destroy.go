@@ -80,7 +80,7 @@ func (s *Store) Destroy(ctx context.Context, scope Scope, uid, forceInto string)
 			return e.Finding, err
 		}
 		// An outage does not show that the journal cannot be reverted.
-		revertible = r.outcome.Err == nil || cluster.IsOutage(r.outcome.Err)
+		revertible = r.outcome.Err == nil || e.Command != "" || cluster.IsOutage(r.outcome.Err)
 	}
 	if forceInto != "" && !revertible {
 		if e.State == Kept {

@@ -59,7 +59,9 @@ type Finding struct {
 	Action    Action           `json:"action"`
 	Restored  []reports.Object `json:"restored,omitempty"`
 	Notes     []string         `json:"notes,omitempty"`
-	// Untrusted says that it is Unreadable only because it is stored outside the backup namespace.
+	// Command applies the backup, if that was kept because something is not as it was.
+	Command string `json:"command,omitempty"`
+	// Untrusted says that it was not reverted only because it is stored outside the backup namespace.
 	Untrusted bool `json:"untrusted,omitempty"`
 }
 

@@ -15,6 +15,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"regexp"
 	"slices"
 	"strconv"
@@ -29,19 +30,21 @@ import (
 	"github.com/operator-chaos/operator-chaos/injectors"
 	"github.com/operator-chaos/operator-chaos/internal/engine/change"
 	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
+	"github.com/operator-chaos/operator-chaos/internal/kube/fieldpath"
 )
 
 // SystemNamespace is where journals go unless the caller names another, or may not write there.
 const SystemNamespace = "operator-chaos-system"
 
 const (
-	formatVersion = 1
+	formatVersion = 2
 
 	labelManagedBy = "app.kubernetes.io/managed-by"
 	managedBy      = "operator-chaos"
 	labelType      = "chaos.operatorchaos.io/type"
 	labelUID       = "chaos.operatorchaos.io/uid"
 	labelNamespace = "chaos.operatorchaos.io/target-namespace"
+	labelRunIn     = "chaos.operatorchaos.io/run-namespace"
 
 	headPrefix = "chaos-backup-resource-"
 	keptPrefix = "chaos-backup-kept-"
@@ -90,7 +93,35 @@ type record struct {
 	Actor string `json:"actor,omitempty"`
 	// Probe is the owner that a diagnosis may annotate.
 	Probe *cluster.Ref `json:"probe,omitempty"`
+	// RunIn is the experiment's namespace, in which its user will look for the fault even if the target is elsewhere.
+	RunIn string `json:"runIn,omitempty"`
+	// Ignore lists the fields that the experiment allows to differ.
+	Ignore []string `json:"ignore,omitempty"`
 }
+
+func (r record) ignored() (paths []fieldpath.Path) {
+	for _, text := range r.Ignore {
+		if path, err := fieldpath.Parse(text); err == nil {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+// written yields every object that a revert may write to.
+func (r record) written() iter.Seq[change.Item] {
+	return func(yield func(change.Item) bool) {
+		for _, c := range r.Changes {
+			for _, item := range slices.Concat(c.Items(), c.Family) {
+				if item.Fate != change.Owner && !yield(item) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func isExec(c change.Change) bool { return c.Action == injectors.Exec }
 
 // deletionOf returns the changes of a record that only holds one object.
 func deletionOf(object *unstructured.Unstructured) change.Plan {
@@ -99,9 +130,12 @@ func deletionOf(object *unstructured.Unstructured) change.Plan {
 
 // holds reports whether the record has an object with this name.
 func (r record) holds(ref cluster.Ref) bool {
-	return slices.ContainsFunc(r.Changes, func(c change.Change) bool {
-		return slices.ContainsFunc(c.Items(), func(item change.Item) bool { return item.Ref() == ref })
-	})
+	for item := range r.written() {
+		if item.Object.GetName() == ref.Name && item.Ref() == ref {
+			return true
+		}
+	}
+	return false
 }
 
 // created reports whether the object exists and this fault created it.
@@ -109,17 +143,11 @@ func (r record) created(object *unstructured.Unstructured) bool {
 	return object != nil && object.GetLabels()[labelUID] == r.UID
 }
 
-// name is the same for every journal of one target, so creating the journal locks the target.
 func (r record) name() string {
 	if r.Kept != "" {
 		return keptPrefix + r.UID
 	}
 	return lockName(r.Changes.Target())
-}
-
-func lockName(target cluster.Ref) string {
-	hash := sha256.Sum256([]byte(strings.Join([]string{target.GroupKind().Group, target.Kind, target.Namespace, target.Name}, "/")))
-	return fmt.Sprintf("%s%s-%x", headPrefix, cluster.Slug(target.Kind+"-"+target.Name, 200), hash[:5])
 }
 
 // partName includes the checksum, so the parts of two payloads never share a name.
@@ -128,7 +156,11 @@ func partName(uid, checksum string, number int) string {
 }
 
 func (r record) labels() map[string]string {
-	return map[string]string{labelManagedBy: managedBy, labelType: r.Type, labelUID: r.UID, labelNamespace: r.Changes.Namespace()}
+	labels := map[string]string{labelManagedBy: managedBy, labelType: r.Type, labelUID: r.UID, labelNamespace: r.Changes.Namespace()}
+	if r.RunIn != "" && r.RunIn != r.Changes.Namespace() {
+		labels[labelRunIn] = r.RunIn
+	}
+	return labels
 }
 
 // compressors are reused, since each takes most of a megabyte, and a scan writes a hundred journals at once.
@@ -167,6 +199,16 @@ func (r record) encode() ([]*corev1.Secret, error) {
 	}
 	head := secrets[0]
 	head.Name = r.name()
+	if r.Kept == "" {
+		var keys []string
+		for _, ref := range reach(r.Changes) {
+			keys = append(keys, lockKey(ref))
+		}
+		if len(keys) > maxLocks {
+			return nil, &Refusal{fmt.Sprintf("the fault in %s reaches %d objects, and the limit is %d", r.Changes.Target(), len(keys), maxLocks)}
+		}
+		head.Annotations = map[string]string{annotationLocks: strings.Join(keys, " ")}
+	}
 	head.Data[keyVersion] = []byte(strconv.Itoa(formatVersion))
 	head.Data[keyChecksum] = []byte(checksum)
 	head.Data[keyParts] = []byte(strconv.Itoa(len(secrets)))
@@ -177,13 +219,6 @@ func (r record) encode() ([]*corev1.Secret, error) {
 type unreadable struct{ reason string }
 
 func (u *unreadable) Error() string { return u.reason }
-
-// untrusted is the error of a backup that is readable, but is stored where anyone may have written it.
-type untrusted struct{ place, would string }
-
-func (u *untrusted) Error() string {
-	return fmt.Sprintf("it lies in %s but would %s; if you trust all who write Secrets there, add --backup-namespace %[1]s", u.place, u.would)
-}
 
 func damaged(format string, args ...any) error {
 	return &unreadable{"it is damaged: " + fmt.Sprintf(format, args...)}
@@ -259,11 +294,15 @@ func (r record) check() error {
 		if slices.ContainsFunc(c.Edits, func(edit change.Edit) bool { return !edit.Valid() }) {
 			return damaged("one of its edits leads to no field")
 		}
-		for _, item := range c.Items() {
+		for i, item := range slices.Concat(c.Items(), c.Family) {
+			fates := []change.Fate{change.Restore, change.Rebuilt, change.History, change.Tied, change.Survives}
+			if i > len(c.Cascade) {
+				fates = []change.Fate{change.Owner, change.Sibling, change.Nearby}
+			}
 			if item.Object == nil || item.Object.GetName() == "" || item.Object.GetAPIVersion() == "" || item.Object.GetKind() == "" {
 				return damaged("one of its objects has no name, kind or apiVersion")
 			}
-			if !slices.Contains([]change.Fate{change.Restore, change.Rebuilt, change.History, change.Tied, change.Survives}, item.Fate) {
+			if !slices.Contains(fates, item.Fate) {
 				return damaged("%s has no known fate", item.Ref())
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/operator-chaos/operator-chaos/internal/engine/change"
 	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
@@ -26,6 +27,9 @@ type Fault struct {
 	Probe *cluster.Ref
 	// Actor is passed to Options.ActAs when another process reverts the fault.
 	Actor string
+	// Namespace is the experiment's, and Ignore its hypothesis.ignore.
+	Namespace string
+	Ignore    []string
 }
 
 // Journal is the backup of one fault. A Lease shows which process is working on it.
@@ -46,23 +50,21 @@ type Journal struct {
 	unanswered error
 	// lifted is the revert that Lift began.
 	lifted *reverter
+	// others holds the locks of other faults, as they were when the journal was written.
+	others Locks
+	// stored says that the record was read from the cluster, and writers who could have put it there.
+	stored  bool
+	writers []rbacv1.Subject
 }
 
-// Begin locks the target and stores the changes' objects. It changes nothing else.
+// Begin locks what the plan reaches, and stores the changes' objects. It changes nothing else.
 func (s *Store) Begin(ctx context.Context, fault Fault, plan change.Plan) (*Journal, error) {
 	r := record{UID: fault.UID, Experiment: fault.Experiment, Type: fault.Type, Held: fault.Held, Probe: fault.Probe, Actor: fault.Actor, Changes: plan}
+	r.RunIn, r.Ignore = fault.Namespace, fault.Ignore
 	r.Created = s.client.Now().UTC()
 	r.Expires = r.Created.Add(fault.TTL)
-	namespace, err := s.NamespaceFor(ctx, plan.Namespace())
+	namespace, err := s.PlaceFor(ctx, plan)
 	if err != nil {
-		return nil, err
-	}
-	for _, c := range plan {
-		if c.RisksNamespace() && c.Namespace() == namespace {
-			return nil, &Refusal{"the backup of the namespace " + namespace + " would be deleted with it: name another with --backup-namespace"}
-		}
-	}
-	if err := s.CheckUnlocked(ctx, plan.Target()); err != nil {
 		return nil, err
 	}
 	// Cancelling these writes would only leave objects behind for `clean`.
@@ -71,7 +73,7 @@ func (s *Store) Begin(ctx context.Context, fault Fault, plan change.Plan) (*Jour
 	if err := s.inNamespace(ctx, namespace, func() error { return j.acquire(ctx, nil, ownRun) }); err != nil {
 		return nil, j.writeError(ctx, err)
 	}
-	if err := j.write(ctx); err != nil {
+	if err := j.writeAndLock(ctx); err != nil {
 		// Whatever this fails to remove is harmless, and `clean` removes it later.
 		_ = j.remove(ctx)
 		_ = j.lease.release(ctx)
@@ -87,17 +89,28 @@ func (j *Journal) Replace(ctx context.Context, plan change.Plan) error {
 	if err == nil {
 		now := j.store.client.Now().UTC()
 		j.record.Created, j.record.Expires, j.record.Changes = now, now.Add(j.record.Expires.Sub(j.record.Created)), plan
-		err = j.write(ctx)
+		err = j.writeAndLock(ctx)
 	}
 	return j.writeError(ctx, err)
 }
+
+// writeAndLock looks for other faults only after the journal is written, so that of two that race, at least one sees the other.
+func (j *Journal) writeAndLock(ctx context.Context) (err error) {
+	if err = j.write(ctx); err == nil {
+		j.others, err = j.store.checkUnlocked(ctx, j.record.UID, j.record.Changes)
+	}
+	return err
+}
+
+// WasLocked reports whether another fault had locked the object when this journal was written.
+func (j *Journal) WasLocked(ref cluster.Ref) bool { return j.others.Hold(ref) }
 
 func (j *Journal) writeError(ctx context.Context, err error) error {
 	switch {
 	case err == nil, isRefusal(err):
 		return err
 	case errors.Is(err, errLocked):
-		if err := j.store.CheckUnlocked(ctx, j.record.Changes.Target()); err != nil {
+		if err := j.store.CheckUnlocked(ctx, j.record.Changes); err != nil {
 			return err
 		}
 		return &Refusal{j.record.Changes.Target().String() + " was locked by another run"}
@@ -105,26 +118,19 @@ func (j *Journal) writeError(ctx context.Context, err error) error {
 	return fmt.Errorf("cannot write the backup in %s: %w", j.namespace, err)
 }
 
-// CheckUnlocked returns a Refusal if the target has a journal in any namespace that the caller can read.
-func (s *Store) CheckUnlocked(ctx context.Context, target cluster.Ref) error {
-	for _, place := range appendNew(nil, s.home(), SystemNamespace, target.Namespace) {
-		// A namespace that cannot be read is no reason to stop, since creating the journal is the real lock.
-		if head, _ := s.secret(ctx, place, lockName(target)); head != nil {
-			return &Refusal{fmt.Sprintf("%s is locked by the fault %s: wait for its run to end, or end it now with `%s`", target, uidOf(head), s.Command("destroy "+uidOf(head)))}
-		}
-	}
-	return nil
-}
-
 func (j *Journal) write(ctx context.Context) error {
 	secrets, err := j.record.encode()
 	if err != nil {
 		return err
 	}
+	j.addParts(secrets)
+	return j.store.write(ctx, j.namespace, secrets)
+}
+
+func (j *Journal) addParts(secrets []*corev1.Secret) {
 	for _, part := range secrets[1:] {
 		j.parts = appendNew(j.parts, part.Name)
 	}
-	return j.store.write(ctx, j.namespace, secrets)
 }
 
 func (j *Journal) remove(ctx context.Context) error {
@@ -170,7 +176,7 @@ func (s *Store) open(ctx context.Context, head *corev1.Secret) (*Journal, error)
 		return nil, err
 	}
 	parts, _ := partNames(head)
-	return &Journal{store: s, client: client, namespace: head.Namespace, record: r, name: head.Name, parts: parts, touched: true, probed: r.Probe != nil}, nil
+	return &Journal{store: s, client: client, namespace: head.Namespace, record: r, name: head.Name, parts: parts, stored: true, touched: true, probed: r.Probe != nil}, nil
 }
 
 // Namespace returns where the journal is stored.

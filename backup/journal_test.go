@@ -324,7 +324,7 @@ func TestPatchedObjectThatOthersDeletedCanBeRestored(t *testing.T) {
 	uid := s.hold(s.setting("cm", "settings", "injected", "data", "mode"))
 	s.deleteSettings()
 
-	s.destroy(uid, backup.Removed)
+	s.destroy(uid, backup.Incomplete)
 	assert.Assert(t, !s.exists("cm", "settings"))
 
 	s.restore(uid, backup.Restored)

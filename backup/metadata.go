@@ -14,6 +14,7 @@ import (
 	"github.com/operator-chaos/operator-chaos/injectors"
 	"github.com/operator-chaos/operator-chaos/internal/engine/change"
 	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
+	"github.com/operator-chaos/operator-chaos/internal/kube/kinds"
 )
 
 // withCurrentOwners returns a copy of the object with the current uids of its owners, since a stale
@@ -52,14 +53,14 @@ func (p *planner) updateOwner(s *step, owner *metav1.OwnerReference) (bool, erro
 	case found != nil && found.GetDeletionTimestamp() == nil:
 		owner.UID = found.GetUID()
 	case earlier.action == recreate:
-		s.awaitsOwner = notBack
+		s.awaits = notBack
 	default:
 		return false, nil
 	}
 	return true, nil
 }
 
-// adopt plans to point an existing dependent at the successors of the owners that the fault deleted.
+// adopt plans to point an existing dependent at the successors of its deleted owners.
 // Otherwise the garbage collector is about to delete it, or has removed those owners from its list.
 func (p *planner) adopt(s *step, stored, current *unstructured.Unstructured) error {
 	owners := current.GetOwnerReferences()
@@ -67,7 +68,7 @@ func (p *planner) adopt(s *step, stored, current *unstructured.Unstructured) err
 		return slices.IndexFunc(owners, func(o metav1.OwnerReference) bool { return o.UID == owner.UID })
 	}
 	for _, owner := range stored.GetOwnerReferences() {
-		if !slices.ContainsFunc(s.change.Doomed(), func(item change.Item) bool { return item.Object.GetUID() == owner.UID }) {
+		if !p.earlier[owner.UID].replaced && !slices.ContainsFunc(s.change.Doomed(), func(item change.Item) bool { return item.Object.GetUID() == owner.UID }) {
 			continue
 		}
 		stale := index(owner)
@@ -102,7 +103,7 @@ func fieldsReturned(stored, current *unstructured.Unstructured) write {
 			return entry.Manager == old.Manager && entry.Operation == old.Operation && entry.Subresource == old.Subresource && entry.APIVersion == old.APIVersion
 		})
 		switch {
-		case old.Subresource == "status", isRestoreManager(old), old.FieldsV1 == nil:
+		case old.Subresource == "status" && !kinds.IsCustom(stored), isRestoreManager(old), old.FieldsV1 == nil:
 		case at < 0:
 			managers = append(managers, old)
 		case managers[at].FieldsV1 != nil:

@@ -29,6 +29,14 @@ type liveObjects struct {
 	// candidates returns the object itself, and all that could have taken its place.
 	candidates func(stored *unstructured.Unstructured) ([]*unstructured.Unstructured, error)
 	owner      func(owner metav1.OwnerReference, namespace string) (*unstructured.Unstructured, error)
+	// locked reports whether another fault answers for the object.
+	locked func(cluster.Ref) (bool, error)
+}
+
+// attempt is one sort of write to one object.
+type attempt struct {
+	ref    cluster.Ref
+	action action
 }
 
 // revertInput is everything that the plan of a revert depends on.
@@ -41,9 +49,14 @@ type revertInput struct {
 	stuck        bool
 	// unchangedSinceLift is true while a Revert has found nothing to do after its Lift.
 	unchangedSinceLift bool
-	// restores counts how often this revert has restored each object, and undone marks the patches that it undid completely.
-	restores map[cluster.Ref]int
+	// lifting leaves the family to the operator, whose recovery is yet to be watched. untouched lists members that need no look.
+	lifting   bool
+	untouched map[cluster.Ref]bool
+	// attempts counts this revert's writes, and undone marks the patches that it undid completely.
+	attempts map[attempt]int
 	undone   map[cluster.Ref]bool
+	// exact marks the objects that admission changed as they were restored, so that any difference in them counts.
+	exact map[cluster.Ref]bool
 }
 
 // step is the plan for one object of the journal. Its write has no action if there is nothing to do.
@@ -53,14 +66,18 @@ type step struct {
 	item   change.Item
 	// blocked says why the object cannot be put back now.
 	blocked error
-	// awaitsOwner is set if the write needs an owner that an earlier step recreates, and that does not exist yet.
-	awaitsOwner error
-	// intact is true if the target was never deleted, so that its dependents were not either.
-	intact bool
+	// awaits is set if the write needs an object that an earlier step recreates, and that does not exist yet.
+	awaits error
+	// intact is true if the target was never deleted, so that its dependents were not either. replaced is true if the object's uid is gone.
+	intact, replaced bool
+	// vanished is true for a patched object that is left deleted, and exact as in revertInput.
+	vanished, inFamily, exact bool
 	// restored is true if the object counts as restored even if the write fails.
 	restored bool
-	// differs names what came back with other data, and vanished a patched object that someone else deleted.
-	differs, vanished string
+	// differs names an object that has other data than its backup. unequal says how, unless the experiment allows that.
+	differs, unequal string
+	// lost says why the cluster is not as it was, whether or not the revert had anything to do.
+	lost string
 	// keep is any other reason to keep the backup. note is for the user once the write is made.
 	keep, note string
 }
@@ -103,6 +120,12 @@ type planner struct {
 
 func (p planner) steps(yield func(step) bool) {
 	p.earlier = map[types.UID]step{}
+	if p.changeSteps(yield) && !p.lifting {
+		p.familySteps(yield)
+	}
+}
+
+func (p *planner) changeSteps(yield func(step) bool) bool {
 	for _, c := range slices.Backward(p.record.Changes) {
 		for _, item := range c.Items() {
 			s := step{change: c, item: item}
@@ -116,9 +139,15 @@ func (p planner) steps(yield func(step) bool) {
 			case injectors.Exec:
 				s.write = write{action: endExec, object: item.Object}
 			}
-			p.earlier[item.Object.GetUID()] = s
+			if s.action == recreate && s.blocked == nil && s.awaits == nil && kinds.IsCustom(item.Object) && !p.dataFirst(&s, yield) {
+				return false
+			}
+			// Of two changes to one object, the later one says what became of it.
+			if _, planned := p.earlier[item.Object.GetUID()]; !planned || s.action == recreate {
+				p.earlier[item.Object.GetUID()] = s
+			}
 			if !yield(s) {
-				return
+				return false
 			}
 			// A patch has become a deletion if its target was pruned.
 			c = s.change
@@ -127,6 +156,7 @@ func (p planner) steps(yield func(step) bool) {
 			}
 		}
 	}
+	return true
 }
 
 func (p *planner) undoCreate(s *step) error {
@@ -147,21 +177,13 @@ func (p *planner) undoDelete(s *step) error {
 	if fate == change.Rebuilt || fate == change.History || fate == change.Tied && p.unchangedSinceLift {
 		return nil
 	}
-	candidates, err := p.live.candidates(stored)
+	sameName, successor, err := p.locate(s.item)
 	if err != nil {
 		return err
 	}
-	// With generated names, the restored copy of one object would pass for the successor of another.
-	candidates = slices.DeleteFunc(candidates, func(o *unstructured.Unstructured) bool {
-		return o.GetName() != stored.GetName() && p.record.holds(cluster.RefOf(o))
-	})
-	var sameName *unstructured.Unstructured
-	if i := slices.IndexFunc(candidates, func(o *unstructured.Unstructured) bool { return o.GetName() == stored.GetName() }); i >= 0 {
-		sameName = candidates[i]
-	}
 	terminating := sameName != nil && sameName.GetDeletionTimestamp() != nil
 	stillThere := sameName != nil && sameName.GetUID() == stored.GetUID() && !terminating
-	successor := compare.Successor(stored, candidates, slices.Concat(s.item.Siblings, p.claimed))
+	s.replaced = !stillThere
 	switch {
 	case stillThere && stored != s.change.Target.Object:
 		return p.adopt(s, stored, sameName)
@@ -171,29 +193,48 @@ func (p *planner) undoDelete(s *step) error {
 	case stillThere:
 		s.intact = true
 		return nil
-	case fate == change.Survives:
-		return nil
 	case terminating && (successor == nil || len(sameName.GetFinalizers()) > 0):
 		return p.awaitDeletion(s, sameName)
 	case successor == nil:
 		return p.recreate(s)
-	case successor != sameName:
-		// An object with the same name is not claimed, since it may belong to another change too.
-		p.claimed = append(p.claimed, successor.GetUID())
 	}
 	return p.accept(s, successor)
 }
 
+// locate returns the object that now has the item's name, and the new one that has taken its place. Either may be nil.
+func (p *planner) locate(item change.Item) (sameName, successor *unstructured.Unstructured, err error) {
+	stored := item.Object
+	candidates, err := p.live.candidates(stored)
+	// With generated names, the restored copy of one object would pass for the successor of another.
+	candidates = slices.DeleteFunc(candidates, func(o *unstructured.Unstructured) bool {
+		return o.GetName() != stored.GetName() && p.record.holds(cluster.RefOf(o))
+	})
+	if i := slices.IndexFunc(candidates, func(o *unstructured.Unstructured) bool { return o.GetName() == stored.GetName() }); i >= 0 {
+		sameName = candidates[i]
+	}
+	successor = compare.Successor(stored, candidates, slices.Concat(item.Siblings, p.claimed))
+	// An object with the same name is not claimed, since it may belong to another change too.
+	if successor != nil && !isAlive(sameName) {
+		p.claimed = append(p.claimed, successor.GetUID())
+	}
+	return sameName, successor, err
+}
+
+// giveUpAfter blocks a write that this revert has made too often already.
+func (p *planner) giveUpAfter(s *step, format string) error {
+	if p.attempts[attempt{s.item.Ref(), s.action}] >= maxRestores {
+		return patientError{error: fmt.Errorf(format, maxRestores)}
+	}
+	return nil
+}
+
 func (p *planner) recreate(s *step) error {
 	stored := s.item.Object
-	if p.restores[s.item.Ref()] >= maxRestores {
-		return patientError{error: fmt.Errorf("it was restored %d times, and something keeps deleting it", maxRestores)}
-	}
 	object, gone, err := p.withCurrentOwners(s, stored)
 	if err != nil {
 		return err
 	}
-	if gone != "" && s.item.Fate == change.Tied {
+	if gone != "" && (s.item.Fate == change.Tied || s.inFamily && len(object.GetOwnerReferences()) == 0) {
 		// A pod's Secret or ConfigMap is only a lock or scratch space.
 		ownedByPod := slices.ContainsFunc(stored.GetOwnerReferences(), func(o metav1.OwnerReference) bool { return o.Kind == kinds.Pod.Name })
 		if ownedByPod || !kinds.Of(stored).HoldsData {
@@ -209,17 +250,21 @@ func (p *planner) recreate(s *step) error {
 	if gone != "" {
 		s.note = fmt.Sprintf("restored %s without its owner %s, which is gone", s.item.Ref(), gone)
 	}
-	return nil
+	return p.giveUpAfter(s, "it was restored %d times, and something keeps deleting it")
 }
 
 // accept plans for a deleted object that is back, and notes whether the backup holds more than it does.
 func (p *planner) accept(s *step, successor *unstructured.Unstructured) error {
-	stored, ours := s.item.Object, hasRestoreManager(successor)
-	if err := p.compareData(s, stored, successor, !ours); err != nil || s.action == overwrite {
+	stored, ref := s.item.Object, s.item.Ref()
+	if hasRestoreManager(successor) && successor.GetUID() != stored.GetUID() {
+		return p.finishRestore(s, successor)
+	}
+	if err := p.compareData(s, stored, successor); err != nil || s.action == overwrite {
 		return err
 	}
-	if ours {
-		s.write, s.restored = fieldsReturned(stored, successor), true
+	if s.differs != "" && ref.Name == kinds.Of(stored).DefaultName && isOnlyOurs(successor) && p.attempts[attempt{ref, mend}] == 0 {
+		// Kubernetes has made it, and nobody has written to it since.
+		s.write = write{action: mend, object: stored, current: successor}
 	} else if stored != s.change.Target.Object {
 		// An operator with a stale cache may have created it for an owner that is gone.
 		return p.adopt(s, successor, successor)
@@ -228,23 +273,22 @@ func (p *planner) accept(s *step, successor *unstructured.Unstructured) error {
 }
 
 // compareData marks the step if current lacks some of the wanted data. A restore then overwrites it, but only once.
-func (p *planner) compareData(s *step, wanted, current *unstructured.Unstructured, mayOverwrite bool) (err error) {
-	if p.overwrite {
-		// A reference to an owner that is gone cannot be written back.
-		if wanted, _, err = p.withCurrentOwners(s, wanted); err != nil {
-			return err
-		}
+func (p *planner) compareData(s *step, wanted, current *unstructured.Unstructured) (err error) {
+	if p.compareContent(s, wanted, current); s.differs == "" {
+		return nil
 	}
-	if compare.Objects(wanted, current).LosesData() {
-		s.differs = cluster.RefOf(current).String()
-		if p.overwrite && mayOverwrite && p.restores[s.item.Ref()] == 0 {
-			s.write = write{action: overwrite, object: wanted, current: current}
-		}
+	// A reference to an owner that is gone cannot be written back.
+	if wanted, _, err = p.withCurrentOwners(s, wanted); err != nil {
+		return err
+	}
+	s.differs, s.unequal = "", ""
+	if p.compareContent(s, wanted, current); s.differs != "" && p.overwrite && p.attempts[attempt{s.item.Ref(), overwrite}] == 0 {
+		s.write = write{action: overwrite, object: wanted, current: current}
 	}
 	return nil
 }
 
-// undoPatchOrPruning turns the step into that of a deletion if the operator may have pruned the object because of the patch.
+// undoPatchOrPruning turns the step into that of a deletion if the operator may have deleted the object because of the patch.
 func (p *planner) undoPatchOrPruning(s *step) error {
 	c, stored := s.change, s.item.Object
 	current, err := p.live.find(s.item.Ref())
@@ -260,28 +304,29 @@ func (p *planner) undoPatchOrPruning(s *step) error {
 			return p.acceptPatched(s, current)
 		}
 	}
-	pruned := p.overwrite && c.InvitesPruning() && !kinds.Pod.Is(stored)
-	if !p.overwrite && c.OutlastsPruning() {
-		_, gone, err := p.withCurrentOwners(s, stored)
-		if err != nil {
-			return err
-		}
-		pruned = gone == ""
-		if !pruned {
-			s.keep = fmt.Sprintf("%s was deleted during the fault, and its owner %s is gone", s.item.Ref(), gone)
-		}
+	if later, planned := p.earlier[stored.GetUID()]; planned && later.change.Action == injectors.Delete {
+		// The fault deleted it too, and that change puts it back.
+		return nil
 	}
+	replaced := isAlive(current)
+	_, gone, err := p.withCurrentOwners(s, stored)
 	switch {
-	case pruned:
+	case err != nil:
+		return err
+	case p.overwrite, gone == "" && (c.OutlastsDeletion() || replaced && !kinds.Of(stored).ComesAndGoes):
 		s.change = c.Pruned()
 		return p.undoDelete(s)
-	case current != nil:
+	case gone != "":
+		s.keep = fmt.Sprintf("%s was deleted during the fault, and its owner %s is gone", s.item.Ref(), gone)
+	case replaced:
 		return p.acceptPatched(s, current)
-	case p.overwrite:
-		return p.recreate(s)
+	case kinds.Of(stored).ComesAndGoes || compare.Generated(stored):
+		s.keep = s.item.Ref().String() + " was deleted during the fault, though not by it"
+	default:
+		// Whoever deleted it may have meant to, so the revert only keeps the backup.
+		s.lost = s.item.Ref().String() + " was deleted during the fault, though not by it"
 	}
-	// Whoever deleted it may have meant to, so the revert only keeps the backup.
-	s.vanished = s.item.Ref().String()
+	s.vanished = true
 	return nil
 }
 
@@ -297,22 +342,19 @@ func (p *planner) undoPatch(s *step, current, wanted *unstructured.Unstructured)
 			return nil
 		}
 	}
-	if p.restores[s.item.Ref()] >= maxRestores {
-		return patientError{error: fmt.Errorf("it was undone %d times, and something keeps writing the injected value", maxRestores)}
-	}
 	s.write = write{action: undoPatch, object: wanted, current: current}
-	return nil
+	return p.giveUpAfter(s, "it was undone %d times, and something keeps writing the injected value")
 }
 
 // acceptPatched plans for an object that no longer holds the injected values.
 func (p *planner) acceptPatched(s *step, current *unstructured.Unstructured) error {
 	stored, ref := s.item.Object, s.item.Ref()
 	if !p.undone[ref] {
-		if err := p.compareData(s, s.change.Reset(current), current, true); err != nil || s.action == overwrite {
+		if err := p.compareData(s, s.change.Reset(current), current); err != nil || s.action == overwrite {
 			return err
 		}
 	}
-	if hasRestoreManager(current) && (current.GetUID() == stored.GetUID() || p.restores[ref] > 0) {
+	if hasRestoreManager(current) && (current.GetUID() == stored.GetUID() || p.attempts[attempt{ref, recreate}] > 0) {
 		s.write, s.restored = fieldsReturned(stored, current), true
 	}
 	return nil

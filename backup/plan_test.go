@@ -64,6 +64,7 @@ func inMemory(objects ...*unstructured.Unstructured) liveObjects {
 				return o.GetKind() != stored.GetKind() || !compare.CanReplace(stored, o)
 			}), nil
 		},
+		locked: func(cluster.Ref) (bool, error) { return false, nil },
 		owner: func(owner metav1.OwnerReference, namespace string) (*unstructured.Unstructured, error) {
 			return find(cluster.OwnerRef(owner, namespace)), nil
 		},
@@ -81,11 +82,11 @@ func summarize(steps iter.Seq[step]) (lines []string) {
 			for _, owner := range s.object.GetOwnerReferences() {
 				parts = append(parts, "owner "+string(owner.UID))
 			}
-			if s.awaitsOwner != nil {
+			if s.awaits != nil {
 				parts = append(parts, "after its owner")
 			}
 		}
-		if s.differs+s.vanished+s.keep != "" {
+		if s.differs+s.lost+s.keep != "" {
 			parts = append(parts, "keep the backup")
 		}
 		if len(parts) > 0 {
@@ -173,7 +174,7 @@ func TestPlan(t *testing.T) {
 			}
 			steps := c.plan(revertInput{
 				record: record{UID: faultID, Changes: c.changes}, live: inMemory(c.live...), forceCommand: "force",
-				restores: map[cluster.Ref]int{cluster.RefOf(app): c.restores},
+				attempts: map[attempt]int{{cluster.RefOf(app), recreate}: c.restores, {cluster.RefOf(app), overwrite}: c.restores},
 			})
 			assert.DeepEqual(t, summarize(steps), c.want)
 			// Planning changes neither the record nor the live objects, so it gives the same steps again.

@@ -131,7 +131,7 @@ func TestUnreadableBackupsAreNamedKeptAndSkipped(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	harms := []struct{ key, value, note string }{
-		{"version", "2", "in format 2, and this operator-chaos reads up to 1"},
+		{"version", "3", "in format 3, and this operator-chaos reads up to 2"},
 		{"version", "one", "no format version"},
 		{"payload", "hunter2", "checksum does not match"},
 		{"parts", "2", "is missing"},
@@ -163,18 +163,18 @@ func TestTenantsJournalIsConfinedToItsNamespace(t *testing.T) {
 	t.Parallel()
 	s, victim := newSite(t), newSite(t, settings)
 	own, theirs := item("v1", "ConfigMap", s.namespace, "own"), item("v1", "ConfigMap", victim.namespace, "planted")
-	journals := []struct{ change, more string }{
+	journals := []struct{ change string }{
 		{change: deletedConfigMap(victim.namespace, "planted")},
 		{change: deletedConfigMap(s.namespace, "own") + "," + deletedConfigMap(victim.namespace, "planted")},
 		{change: `{"action":"Delete","target":` + own + `,"cascade":[` + theirs + `]}`},
 		{change: `{"action":"Create","target":` + item("v1", "ConfigMap", victim.namespace, "settings") + `}`},
 		{change: `{"action":"Delete","target":` + item("rbac.authorization.k8s.io/v1", "ClusterRole", s.namespace, s.namespace) + `}`},
 		{change: `{"action":"Exec","target":` + own + `}`},
-		{change: deletedConfigMap(s.namespace, "own"), more: `"probe":{"apiVersion":"v1","kind":"ConfigMap","namespace":"` + victim.namespace + `","name":"settings"},`},
+		{change: `{"action":"Delete","target":` + own + `,"family":[` + strings.Replace(theirs, "restore", "nearby", 1) + `]}`},
 	}
 	var want []string
 	for i, journal := range journals {
-		s.plant(s.namespace, orphan(fmt.Sprint("resource-", i), s.namespace, journal.change, journal.more))
+		s.plant(s.namespace, orphan(fmt.Sprint("resource-", i), s.namespace, journal.change, ""))
 		want = append(want, "Unreadable Left")
 	}
 	s.options.Injectors = []injectors.Injector{scripted{destroyed: func(injectors.Call) { t.Error("a tenant's journal called an injector") }}}
@@ -265,7 +265,7 @@ func TestForceRemoveSavesWhatItDrops(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	newer := orphan("resource-newer", s.namespace, deletedConfigMap(s.namespace, "settings"), "")
-	newer.Data["version"] = []byte("2")
+	newer.Data["version"] = []byte("3")
 	assert.DeepEqual(t, s.forceRemove(s.plant(s.namespace, newer), backup.Dropped).Items[0].Data, newer.Data)
 
 	s.create(`{apiVersion: v1, kind: Secret, metadata: {name: one}}`)
@@ -337,7 +337,7 @@ func TestFormat1IsStillReverted(t *testing.T) {
 	}
 	s.options.Namespace = s.namespace
 	s.assertRefused(deleting("cm", "settings"), "is locked by the fault "+uid)
-	finding := s.destroy(uid, backup.Restored)
+	finding := s.destroy(uid, backup.Incomplete)
 	assert.Equal(t, finding.Target, reports.Object{APIVersion: "v1", Kind: "ConfigMap", Namespace: s.namespace, Name: "settings"})
 	s.restore(uid, backup.Restored)
 	assertReverted()

@@ -35,13 +35,12 @@ func TestServiceGivesUpOnlyWhatIsTaken(t *testing.T) {
 	uid := s.hold(deleting("svc", "web"))
 	s.create(balancer, "squatter", 22, 30011, 30014, 30013)
 
-	finding := s.destroy(uid, backup.Restored)
+	finding := s.destroy(uid, backup.Incomplete)
 
 	for _, what := range []string{"cluster IP", "node port", "health check node port"} {
 		assert.Check(t, is.Contains(notes(finding), "with a new "+what+","))
 	}
 	assert.Equal(t, field(s.get("svc", "web"), "spec", "ports").([]any)[0].(map[string]any)["nodePort"], int64(30012))
-	s.assertNoLitter()
 }
 
 func TestPatchedServiceGetsBackWhatTheServerDropped(t *testing.T) {
@@ -55,7 +54,7 @@ func TestPatchedServiceGetsBackWhatTheServerDropped(t *testing.T) {
 
 	uid := s.hold(s.setting("svc", "web", "ClusterIP", "spec", "type"))
 	s.create(balancer, "squatter", 24, 30024, 30025, 30023)
-	assert.Check(t, is.Contains(notes(s.destroy(uid, backup.Restored)), "with a new node port"))
+	assert.Check(t, is.Contains(notes(s.destroy(uid, backup.Incomplete)), "with a new node port"))
 	assert.Equal(t, field(s.get("svc", "web"), "spec", "type"), "LoadBalancer")
 }
 
@@ -88,7 +87,7 @@ func TestRestoreFollowsWhatBecameOfTheOwner(t *testing.T) {
 	assert.Check(t, is.Len(s.get("cm", "child").GetOwnerReferences(), 0))
 }
 
-func TestStatusIsDataOnlyWithoutASubresource(t *testing.T) {
+func TestCustomStatusComesBackWithOrWithoutASubresource(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, `{apiVersion: a.example.com/v1, kind: Widget, metadata: {name: w}, status: {serial: 7}}`, `{apiVersion: demo.operatorchaos.io/v1, kind: WebApp, metadata: {name: w}, spec: {}}`)
 	s.patch("webapp", "w", `{"status":{"conditions":[]}}`, "status")
@@ -97,7 +96,8 @@ func TestStatusIsDataOnlyWithoutASubresource(t *testing.T) {
 	assert.Equal(t, field(after, "status", "serial"), int64(7))
 
 	before, after := s.roundTrip("webapp", "w")
-	assert.Assert(t, before.Object["status"] != nil && after.Object["status"] == nil)
+	assert.Assert(t, before.Object["status"] != nil)
+	assert.DeepEqual(t, after.Object["status"], before.Object["status"])
 }
 
 func TestOperatorsNextApplyDoesNotConflict(t *testing.T) {

@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"k8s.io/apimachinery/pkg/util/uuid"
+
+	"github.com/operator-chaos/operator-chaos/experiments"
 	"github.com/operator-chaos/operator-chaos/injectors"
 	"github.com/operator-chaos/operator-chaos/internal/engine/change"
 	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
@@ -27,7 +31,15 @@ var quotaObjection = regexp.MustCompile(`exceeded quota: .*, used: (\S+), limite
 func Rehearse(ctx context.Context, client *cluster.Client, plan change.Plan) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(maxParallel)
-	for i, c := range plan {
+	var blocked string
+	group.Go(func() (err error) {
+		if blocked, err = blocksOwnRevert(ctx, client, plan); err != nil {
+			return fmt.Errorf("cannot tell whether a webhook would block the revert: %w", err)
+		}
+		return nil
+	})
+	for i, c := range slices.Clone(plan) {
+		c.Cascade = slices.Clone(c.Cascade)
 		items := []*change.Item{&plan[i].Target}
 		for k := range c.Reached()[1:] {
 			items = append(items, &plan[i].Cascade[k])
@@ -44,7 +56,9 @@ func Rehearse(ctx context.Context, client *cluster.Client, plan change.Plan) err
 			})
 		}
 	}
-	return group.Wait()
+	err := group.Wait()
+	plan[0].Target.Objection = cmp.Or(plan[0].Target.Objection, blocked)
+	return err
 }
 
 // rehearse returns an objection to changing the item, or an error if the cluster gave no answer.
@@ -65,15 +79,15 @@ func rehearse(ctx context.Context, client *cluster.Client, c change.Change, item
 		return objectUnlessAllowed(ctx, client, "delete", object, "could not be removed again: the caller may not delete it")
 	case c.Action == injectors.Patch && (c.Touches("subjects") || c.Touches("rules") || c.Touches("aggregationRule")):
 		return locksCallerOut(ctx, client, object)
+	case c.Touches("metadata", "ownerReferences"), item.Fate == change.Survives:
+		return rehearseAdoption(ctx, client, object)
 	case c.Action != injectors.Delete:
 		return "", nil
-	case item.Fate == change.Survives:
-		return objectUnlessAllowed(ctx, client, "patch", object, "would lose an owner reference that the caller may not patch back")
 	}
 	if reason, err := locksCallerOut(ctx, client, object); reason != "" || err != nil {
 		return reason, err
 	}
-	if item.Object == c.Target.Object {
+	if item.Object == c.Target.Object || slices.ContainsFunc(c.DeletedOneByOne(), func(other change.Item) bool { return other.Object == item.Object }) {
 		if err := ignoreGone(try(remove)); err != nil {
 			return objection("cannot be deleted", err)
 		}
@@ -86,6 +100,38 @@ func rehearse(ctx context.Context, client *cluster.Client, c change.Change, item
 		}
 	}
 	return "", nil
+}
+
+// rehearseAdoption writes owner references with new uids. Admission may ask more of whoever sets one than of whoever removes it.
+func rehearseAdoption(ctx context.Context, client *cluster.Client, object *unstructured.Unstructured) (string, error) {
+	owners, adopted := object.GetOwnerReferences(), object.DeepCopy()
+	for i := range owners {
+		owners[i].UID = uuid.NewUUID()
+	}
+	adopted.SetOwnerReferences(owners)
+	if err := ignoreGone(write{action: adopt, object: adopted, current: object, dryRun: true}.send(ctx, client)); err != nil {
+		return objection("would lose an owner reference that the caller could not patch back", err)
+	}
+	return "", nil
+}
+
+// StatusHazards finds the custom resources whose status holds data that the caller may not write back.
+func StatusHazards(ctx context.Context, client *cluster.Client, plan change.Plan) (hazards []change.Hazard, err error) {
+	for _, c := range plan {
+		for _, item := range c.Doomed() {
+			if item.Fate != change.Restore || !kinds.StatusHoldsData(item.Object) {
+				continue
+			}
+			lacking, err := client.MissingRights(ctx, statusRights(ctx, client, item.Ref()))
+			if err != nil {
+				return nil, err
+			}
+			if len(lacking) > 0 {
+				hazards = append(hazards, change.Hazard{Risk: experiments.LostStatus, Reason: fmt.Sprintf("would lose the status of %s, because the caller may not %s", item.Ref(), lacking[0])})
+			}
+		}
+	}
+	return hazards, nil
 }
 
 func objection(prefix string, err error) (string, error) {

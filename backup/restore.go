@@ -6,6 +6,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/operator-chaos/operator-chaos/internal/engine/change"
 	"github.com/operator-chaos/operator-chaos/internal/engine/runid"
 	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
 	"github.com/operator-chaos/operator-chaos/internal/ui/phrase"
@@ -23,7 +24,7 @@ func (s *Store) Restore(ctx context.Context, scope Scope, uid string) (Finding, 
 	case e.State != Kept:
 		return e.Finding, &Refusal{fmt.Sprintf("%s is a fault, not a kept backup: `%s` ends it", uid, s.Command("destroy "+uid))}
 	}
-	if err := s.CheckUnlocked(ctx, e.journal.record.Changes.Target()); err != nil {
+	if err := s.CheckUnlocked(ctx, e.journal.record.Changes); err != nil {
 		return e.Finding, err
 	}
 	r := e.journal.reverter(planRestore)
@@ -50,11 +51,17 @@ func (r *reverter) backUpOverwritten(ctx context.Context, w write) error {
 	case err != nil:
 		return err
 	}
+	return r.keepCopy(ctx, deletionOf(w.current), "what "+ref.String()+" held")
+}
+
+// keepCopy stores objects that the revert is about to replace as a kept backup of their own.
+func (r *reverter) keepCopy(ctx context.Context, changes change.Plan, what string) error {
+	j := r.journal
 	now := j.store.client.Now().UTC()
-	overwritten := record{UID: runid.New(), Experiment: j.record.Experiment, Type: j.record.Type, Created: now, Changes: deletionOf(w.current)}
-	name, err := j.keep(ctx, overwritten, fmt.Sprintf("%s was overwritten from the backup %s", ref, j.record.UID), now)
+	replaced := record{UID: runid.New(), Experiment: j.record.Experiment, Type: j.record.Type, RunIn: j.record.RunIn, Created: now, Changes: changes.WithFamily(nil)}
+	name, err := j.keep(ctx, replaced, fmt.Sprintf("it is %s, which the revert of %s replaced", what, j.record.UID), now)
 	if err == nil {
-		r.note(fmt.Sprintf("what %s held is kept for 7 days, and `%s` brings it back", ref, j.describe(name, "").Command))
+		r.note(fmt.Sprintf("%s is kept for 7 days, and `%s` brings it back", what, j.describe(name, "").Command))
 	}
 	return err
 }

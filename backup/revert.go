@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/operator-chaos/operator-chaos/internal/engine/change"
 	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
 	"github.com/operator-chaos/operator-chaos/internal/ui/phrase"
 	"github.com/operator-chaos/operator-chaos/reports"
@@ -20,6 +22,10 @@ type RevertOptions struct {
 	Stuck bool
 	// SeenCorrect says that everything was correct when the run ended, so the work of Lift is not checked again.
 	SeenCorrect bool
+	// Untouched holds the members of the family that the run's watches saw no write to.
+	Untouched map[cluster.Ref]bool
+	// LeftToOthers lists the members that another fault reached during the run.
+	LeftToOthers []cluster.Ref
 }
 
 // Outcome is what a revert did.
@@ -28,6 +34,8 @@ type Outcome struct {
 	// Unchanged says that a Revert found things as its Lift had left them.
 	Unchanged bool
 	Notes     []string
+	// Amended is set if the journal was brought up to date before its objects were restored.
+	Amended change.Plan
 	// Backup is set if a backup is still in the cluster.
 	Backup *reports.Backup
 	// Err says why the cluster is not back as it was.
@@ -48,10 +56,11 @@ func (o Outcome) Revert() reports.Revert {
 // Revert puts back whatever is not back, and then removes the journal and its Lease. Cancelling the context does not stop it.
 func (j *Journal) Revert(ctx context.Context, options RevertOptions) Outcome {
 	ctx, r := context.WithoutCancel(ctx), cmp.Or(j.lifted, j.reverter(planRevert))
-	options.Keep = cmp.Or(r.reasonToKeep(), options.Keep)
-	r.options, r.outcome.Unchanged = options, j.lifted != nil
+	options.Keep = cmp.Or(r.options.Keep, options.Keep)
+	r.options, r.outcome.Unchanged, r.lifting = options, j.lifted != nil, false
+	familyUntouched := !slices.ContainsFunc(j.record.Changes.Family(), func(item change.Item) bool { return item.Fate != change.Owner && !options.Untouched[item.Ref()] })
 	// A Lift that failed has already tried for long enough. If the Lease is lost, the target may be in another run's fault by now.
-	if j.lifted != nil && (r.outcome.Err != nil || options.SeenCorrect || errors.Is(j.Confirm(ctx), ErrTakenOver)) {
+	if j.lifted != nil && (r.outcome.Err != nil || options.SeenCorrect && familyUntouched || errors.Is(j.Confirm(ctx), ErrTakenOver)) {
 		return r.finish(ctx, r.outcome.Err)
 	}
 	return r.run(ctx)
@@ -61,6 +70,7 @@ func (j *Journal) Revert(ctx context.Context, options RevertOptions) Outcome {
 // the journal, so that a relapse can be reverted too, and no Secret is written before the verdict.
 func (j *Journal) Lift(ctx context.Context) Outcome {
 	j.lifted = j.reverter(planRevert)
+	j.lifted.lifting = true
 	j.lifted.outcome.Err = j.lifted.converge(ctx)
 	return j.lifted.outcome
 }
@@ -87,6 +97,8 @@ func (r *reverter) finish(ctx context.Context, err error) Outcome {
 			r.note(fmt.Sprintf("could not confirm that the backup is still stored: %v", writeErr))
 		}
 		r.outcome.Err, r.outcome.Backup = err, j.describe(j.name, err.Error())
+	} else if reasons := r.notAsItWas(); len(reasons) > 0 {
+		r.outcome.Err = errors.New(phrase.Abridge(reasons))
 	}
 	// A Lease that cannot be deleted expires by itself.
 	_ = j.lease.release(ctx)
@@ -99,7 +111,7 @@ func (r *reverter) removeJournal(ctx context.Context) error {
 	now := j.store.client.Now()
 	err := cluster.Retry(ctx, outagePatience, func() error {
 		if reason != "" {
-			name, err := j.keep(ctx, j.record, reason, now)
+			name, err := j.keep(ctx, r.worthKeeping(), reason, now)
 			if err != nil {
 				return err
 			}
@@ -115,12 +127,31 @@ func (r *reverter) removeJournal(ctx context.Context) error {
 	return nil
 }
 
+// notAsItWas says what a finished revert leaves different. What the operator alone brought back is a matter
+// for its verdict, but a revert that has restored anything claims that everything is equal.
+func (r *reverter) notAsItWas() []string {
+	if len(r.outcome.Restored) == 0 {
+		return r.lost
+	}
+	return slices.Concat(r.lost, r.reallocated, r.unequal)
+}
+
+// worthKeeping leaves out the members of the family that came to no harm, so that a later restore does not roll them back.
+func (r *reverter) worthKeeping() record {
+	kept := r.journal.record
+	kept.Changes = kept.Changes.WithFamily(slices.DeleteFunc(slices.Clone(kept.Changes.Family()), func(item change.Item) bool {
+		// What a vanished object owned may not have been collected yet.
+		return item.Fate == change.Owner || !r.vanished && !slices.Contains(r.harmed, item.Ref())
+	}))
+	return kept
+}
+
 func (r *reverter) reasonToKeep() string {
-	switch {
+	switch reasons := r.notAsItWas(); {
+	case len(reasons) > 0:
+		return phrase.Abridge(reasons)
 	case len(r.differs) > 0:
 		return phrase.Abridge(r.differs) + " came back with other data"
-	case len(r.vanished) > 0:
-		return phrase.Abridge(r.vanished) + " was deleted during the fault, though not by it"
 	}
 	return r.options.Keep
 }

@@ -8,6 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
 
 	"github.com/operator-chaos/operator-chaos/injectors"
 	"github.com/operator-chaos/operator-chaos/internal/engine/change"
@@ -32,6 +33,11 @@ func PlanRights(ctx context.Context, client *cluster.Client, plan change.Plan, p
 		switch ref := c.Target.Ref(); c.Action {
 		case injectors.Delete:
 			list.add(ctx, c.Target.LastingRef(), "delete")
+			// A caller with only these rights cannot list every kind.
+			c.Orphans = c.CanOrphan()
+			for _, item := range c.DeletedOneByOne() {
+				list.add(ctx, item.LastingRef(), "delete")
+			}
 		case injectors.Patch:
 			list.add(ctx, ref, "get", "patch")
 			list.addForRestore(ctx, c.Target.Object)
@@ -41,18 +47,23 @@ func PlanRights(ctx context.Context, client *cluster.Client, plan change.Plan, p
 			list.add(ctx, ref, "get", "create", "delete")
 		}
 	}
-	for s := range planRevert(revertInput{record: record{Changes: plan}, live: onlyOwnersLeft}) {
+	// The owners of the family are left out, since no revert puts a family back whose owner is gone.
+	members := slices.DeleteFunc(slices.Clone(plan.Family()), func(item change.Item) bool { return item.Fate == change.Owner })
+	for s := range planRevert(revertInput{record: record{Changes: plan.WithFamily(members)}, live: onlyOwnersLeft}) {
 		if s.action == recreate {
-			// The patch returns the fields to their managers.
-			list.add(ctx, s.item.LastingRef(), "create", "patch")
-			list.addForRestore(ctx, s.object)
-		} else if s.item.Fate == change.Survives {
-			list.add(ctx, s.item.LastingRef(), "patch")
+			// The patch returns the fields to their managers, and the update undoes what admission changed.
+			list.add(ctx, s.item.LastingRef(), "create", "patch", "update")
+			list.addForRestore(ctx, s.item.Object)
 		}
 	}
 	for _, c := range plan {
-		if c.RisksNamespace() {
-			list.outliveNamespace(ctx, c.Namespace())
+		if c.NeedsEveryKind() {
+			list.addEveryKind(ctx, c)
+		}
+	}
+	for i, right := range list.rights {
+		if slices.ContainsFunc(plan, func(c change.Change) bool { return c.RisksNamespace(right.Namespace) }) {
+			list.rights[i].Namespace = ""
 		}
 	}
 	return list.rights, list.notes
@@ -65,6 +76,7 @@ var onlyOwnersLeft = liveObjects{
 	owner: func(owner metav1.OwnerReference, namespace string) (*unstructured.Unstructured, error) {
 		return cluster.OwnerRef(owner, namespace).Stub(), nil
 	},
+	locked: func(cluster.Ref) (bool, error) { return false, nil },
 }
 
 type rightsList struct {
@@ -86,7 +98,15 @@ func (l *rightsList) addForRestore(ctx context.Context, object *unstructured.Uns
 	for _, owner := range object.GetOwnerReferences() {
 		if ref, err := l.client.ResolveOwner(ctx, owner, object.GetNamespace()); err == nil {
 			l.add(ctx, ref, "get")
+			if ptr.Deref(owner.BlockOwnerDeletion, false) {
+				// OwnerReferencesPermissionEnforcement asks for these of whoever sets such a reference.
+				l.rights = append(l.rights, subresourceRights(ctx, l.client, ref, "finalizers", "update")...)
+			}
 		}
+		l.add(ctx, change.Item{Object: object}.LastingRef(), "delete")
+	}
+	if len(kinds.RestoredStatus(object, 1)) > 0 {
+		l.rights = append(l.rights, statusRights(ctx, l.client, change.Item{Object: object}.LastingRef())...)
 	}
 	needs, note := kinds.RestoreNeeds(object)
 	for _, need := range needs {
@@ -95,22 +115,35 @@ func (l *rightsList) addForRestore(ctx context.Context, object *unstructured.Uns
 	l.notes = appendNew(l.notes, note)
 }
 
-// outliveNamespace adds the rights to find all that a namespace holds, and makes every right in it cluster-wide.
-func (l *rightsList) outliveNamespace(ctx context.Context, namespace string) {
-	view := l.client.OpenView(namespace)
-	defer view.Close()
-	resources, err := view.Indexed(ctx)
+// addEveryKind adds the rights to find all that the change's target could own or hold.
+func (l *rightsList) addEveryKind(ctx context.Context, c change.Change) {
+	resources, err := l.client.Collectable(ctx)
 	if err != nil {
-		l.notes = appendNew(l.notes, fmt.Sprintf("the ClusterRole lacks the kinds that %s may hold: %v", namespace, err))
+		l.notes = appendNew(l.notes, fmt.Sprintf("the Role lacks the kinds that %s may own: %v", c.Target.Ref(), err))
 	}
+	namespace := c.Target.Ref().Namespace
 	for _, resource := range resources {
-		l.rights = append(l.rights, cluster.Rights(namespace, resource.GroupResource(), "list", "watch")...)
-	}
-	for i := range l.rights {
-		if l.rights[i].Namespace == namespace {
-			l.rights[i].Namespace = ""
+		if resource.Namespaced || namespace == "" {
+			l.rights = append(l.rights, cluster.Rights(namespace, resource.GroupResource(), "list", "watch")...)
 		}
 	}
+}
+
+// statusRights is empty for a kind with no status subresource.
+func statusRights(ctx context.Context, client *cluster.Client, ref cluster.Ref) []cluster.Right {
+	if resource, _ := client.Resolve(ctx, ref.APIVersion, ref.Kind); !resource.HasStatus {
+		return nil
+	}
+	return subresourceRights(ctx, client, ref, "status", "patch")
+}
+
+func subresourceRights(ctx context.Context, client *cluster.Client, ref cluster.Ref, subresource, verb string) []cluster.Right {
+	// The caller has resolved this kind before.
+	rights, _ := rightsOn(ctx, client, ref, verb)
+	for i := range rights {
+		rights[i].Subresource = subresource
+	}
+	return rights
 }
 
 // rightsOn limits each right to the object's name, except for the verbs that RBAC cannot limit so.

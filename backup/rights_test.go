@@ -38,10 +38,11 @@ func TestPlanRightsFollowWhatBecomesOfEachObject(t *testing.T) {
 	}
 	const roles = "roles.rbac.authorization.k8s.io"
 	assert.DeepEqual(t, slices.Compact(slices.Sorted(slices.Values(got))), []string{
-		"create " + roles, "create services", "delete services web", "escalate " + roles,
+		"create " + roles, "create secrets", "create services", "delete " + roles + " reader", "delete services web", "escalate " + roles,
 		"get configmaps settings", "get controllerrevisions.apps", "get endpoints web", "get " + roles + " reader", "get secrets shared", "get services web",
 		"list controllerrevisions.apps", "list rolebindings.rbac.authorization.k8s.io", "list " + roles, "list secrets", "list services",
 		"patch configmaps settings", "patch " + roles + " reader", "patch secrets shared", "patch services web",
+		"update " + roles + " reader", "update secrets shared", "update services web",
 	})
 	assert.Equal(t, len(notes), 0)
 }

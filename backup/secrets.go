@@ -45,6 +45,13 @@ func ignoreGone(err error) error {
 	return err
 }
 
+func ignoreForbidden(err error) error {
+	if apierrors.IsForbidden(err) {
+		return nil
+	}
+	return err
+}
+
 func (s *Store) secrets(namespace string) corev1client.SecretInterface {
 	return s.client.Typed.CoreV1().Secrets(namespace)
 }
@@ -55,12 +62,12 @@ func (s *Store) secret(ctx context.Context, namespace, name string) (*corev1.Sec
 
 // write stores the head last, so that a journal that can be found is complete. It is safe to repeat.
 func (s *Store) write(ctx context.Context, namespace string, secrets []*corev1.Secret) error {
-	for i, secret := range slices.Backward(secrets) {
+	for _, secret := range slices.Backward(secrets) {
 		_, err := cluster.Call(ctx, func(ctx context.Context) (*corev1.Secret, error) {
 			return s.secrets(namespace).Create(ctx, secret, metav1.CreateOptions{})
 		})
 		switch {
-		case err == nil, apierrors.IsAlreadyExists(err) && i > 0:
+		case err == nil, apierrors.IsAlreadyExists(err) && strings.HasPrefix(secret.Name, partPrefix):
 			continue
 		case cluster.IsTransient(err):
 			return err

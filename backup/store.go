@@ -3,9 +3,11 @@ package backup
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -14,6 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/operator-chaos/operator-chaos/injectors"
+	"github.com/operator-chaos/operator-chaos/internal/engine/change"
 	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
 	"github.com/operator-chaos/operator-chaos/internal/ui/phrase"
 )
@@ -35,6 +38,8 @@ type Options struct {
 	Untrusted bool
 	// Injectors are searched for the Executor of a fault's type.
 	Injectors []injectors.Injector
+	// Settle is how long restored objects must stay as they are, if an operator could undo that.
+	Settle time.Duration
 }
 
 // Store reads and writes the journals of one cluster.
@@ -50,11 +55,6 @@ type Store struct {
 // NewStore returns a Store that injects and reverts faults through the client.
 func NewStore(client *cluster.Client, options Options) *Store {
 	return &Store{client: cmp.Or(options.Keeper, client), targets: client, options: options, usable: map[string]bool{}}
-}
-
-// trusts reports whether only those who run faults can write Secrets in the namespace.
-func (s *Store) trusts(place string) bool {
-	return place == SystemNamespace || place == s.options.Namespace
 }
 
 // actor returns the client that reverts a stored journal.
@@ -79,6 +79,34 @@ func JournalRights(namespace string) []cluster.Right {
 }
 
 func (s *Store) home() string { return cmp.Or(s.options.Namespace, SystemNamespace) }
+
+// PlaceFor returns the namespace in which to store the plan's journal, or a Refusal if that would not do. It writes nothing.
+func (s *Store) PlaceFor(ctx context.Context, plan change.Plan) (string, error) {
+	place, err := s.NamespaceFor(ctx, plan.Namespace())
+	if err != nil {
+		return "", err
+	}
+	if slices.ContainsFunc(plan, func(c change.Change) bool { return c.RisksNamespace(place) }) {
+		return "", &Refusal{"the backup of the namespace " + place + " would be deleted with it: name another with --backup-namespace"}
+	}
+	// A plugin's fault is ended with --backup-namespace, which the message about it names.
+	objects := record{Changes: slices.DeleteFunc(slices.Clone(plan), isExec)}
+	if outside, ok := errors.AsType[*untrusted](s.confine(ctx, objects, place)); ok {
+		return "", &Refusal{fmt.Sprintf("a backup in %s could not be used after a crash, since it would %s: name a place with --backup-namespace", place, outside.would)}
+	}
+	if lacking, err := s.client.MissingRights(ctx, AmendRights(place, plan)); err != nil || len(lacking) == 0 {
+		return place, err
+	}
+	return "", &Refusal{fmt.Sprintf("what is written while the finalizer holds %s could not be backed up: the caller may not update secrets in %s", plan.Target(), place)}
+}
+
+// AmendRights returns what the plan's journal needs besides JournalRights.
+func AmendRights(namespace string, plan change.Plan) []cluster.Right {
+	if !holdsDeletion(plan) {
+		return nil
+	}
+	return cluster.Rights(namespace, schema.GroupResource{Resource: "secrets"}, "update")
+}
 
 // NamespaceFor returns the namespace in which to store the journal of a target in targetNamespace. It writes nothing.
 func (s *Store) NamespaceFor(ctx context.Context, targetNamespace string) (string, error) {
@@ -157,34 +185,4 @@ func (s *Store) Command(words string) string {
 		words += " --backup-namespace " + s.options.Namespace
 	}
 	return "operator-chaos " + words
-}
-
-// confine limits an untrusted journal to its own namespace. Anyone who can write a Secret can write
-// a journal, and could otherwise use the rights of whoever runs `clean`.
-func (s *Store) confine(ctx context.Context, r record, place string) error {
-	if s.trusts(place) {
-		return nil
-	}
-	var refs []cluster.Ref
-	if r.Probe != nil {
-		refs = append(refs, *r.Probe)
-	}
-	for _, c := range r.Changes {
-		if c.Action == injectors.Exec {
-			return &untrusted{place, "call " + r.Type + " on this machine"}
-		}
-		for _, item := range c.Items() {
-			refs = append(refs, item.Ref())
-		}
-	}
-	for _, ref := range refs {
-		resource, err := s.client.Resolve(ctx, ref.APIVersion, ref.Kind)
-		if err != nil {
-			return err
-		}
-		if resource.Ref(ref.Namespace, ref.Name).Namespace != place {
-			return &untrusted{place, "write to " + resource.Ref(ref.Namespace, ref.Name).String()}
-		}
-	}
-	return nil
 }

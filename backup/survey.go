@@ -3,7 +3,6 @@ package backup
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -28,7 +27,7 @@ const (
 
 // Scope says which journals to look for.
 type Scope struct {
-	// Namespace picks the journals of one target namespace. Empty is all.
+	// Namespace picks the journals whose target is there, or whose experiment ran there. Empty is all.
 	Namespace string
 	// Fallback is another namespace to look in, for a caller who may not list all namespaces.
 	Fallback string
@@ -89,17 +88,7 @@ func (s *Store) listSecrets(ctx context.Context, namespace, selector string) ([]
 
 // add lists Secrets before Leases. A run creates its Lease first, so no live journal is seen without one.
 func (v *survey) add(ctx context.Context, namespace string) error {
-	target, selector := v.scope.Namespace, ownObjects
-	if target != "" {
-		selector += "," + labelNamespace + "=" + target
-	}
-	secrets, err := v.store.listSecrets(ctx, namespace, selector)
-	if err == nil && target != "" && (namespace == metav1.NamespaceAll || namespace == target) {
-		// The other tool stores its backups beside their target, without that label.
-		var foreign []cluster.Meta
-		foreign, err = v.store.listSecrets(ctx, target, ownObjects+","+labelNamespace+"!="+target)
-		secrets = append(secrets, foreign...)
-	}
+	secrets, err := v.store.listSecrets(ctx, namespace, ownObjects)
 	if err != nil {
 		return err
 	}
@@ -110,9 +99,11 @@ func (v *survey) add(ctx context.Context, namespace string) error {
 		return err
 	}
 	for _, secret := range secrets {
-		if strings.HasPrefix(secret.Name, partPrefix) {
+		switch {
+		case !v.covers(&metav1.ObjectMeta{Namespace: secret.Namespace, Labels: secret.Labels}):
+		case strings.HasPrefix(secret.Name, partPrefix):
 			v.parts = append(v.parts, place{secret.Namespace, secret.Name})
-		} else {
+		default:
 			v.heads = append(v.heads, place{secret.Namespace, secret.Name})
 		}
 	}
@@ -125,7 +116,14 @@ func (v *survey) add(ctx context.Context, namespace string) error {
 }
 
 func (v *survey) covers(object metav1.Object) bool {
-	return v.scope.Namespace == "" || v.scope.Namespace == cmp.Or(object.GetLabels()[labelNamespace], object.GetNamespace())
+	// The other tool stores its backups beside their target, with no such label.
+	target, labelled := object.GetLabels()[labelNamespace]
+	if !labelled {
+		target = object.GetNamespace()
+	}
+	// Format 1 does not say where the fault in a cluster-scoped target ran, so every namespace covers it.
+	runIn := cmp.Or(object.GetLabels()[labelRunIn], target, v.scope.Namespace)
+	return v.scope.Namespace == "" || v.scope.Namespace == target || v.scope.Namespace == runIn
 }
 
 // entry is one head Secret, with its journal if that can be read.
@@ -153,7 +151,7 @@ func (v *survey) inspect(ctx context.Context, at place) (*entry, error) {
 		if again, readErr := v.store.secret(ctx, at.namespace, at.name); again == nil || again.UID != head.UID {
 			return nil, readErr
 		}
-		e.State, e.Notes, e.Untrusted = Unreadable, []string{err.Error()}, errors.As(err, new(*untrusted))
+		e.State, e.Notes, e.Untrusted = Unreadable, []string{err.Error()}, isUntrusted(err)
 	}
 	if err := v.readLease(ctx, e); err != nil {
 		return nil, err

@@ -78,6 +78,10 @@ func (a *app) incompleteError(retry string, findings ...backup.Finding) error {
 			lines = append(lines, line+"If you trust all who write Secrets in "+f.Namespace+", run: "+a.connection.command(retry)+" --backup-namespace="+f.Namespace)
 			continue
 		}
+		if f.Command != "" {
+			lines = append(lines, line+"To apply it, run: "+a.connection.command("restore", shellQuote(f.UID)))
+			continue
+		}
 		line += "Once the cause is mended, run: " + a.connection.command(retry)
 		if f.UID != "" && f.State != backup.Kept {
 			line += "\n  or, to save the backup to a file and force an end: " + a.connection.command("destroy", shellQuote(f.UID), "--force-remove")

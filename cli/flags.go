@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/operator-chaos/operator-chaos/experiments"
 )
 
 // choice is a flag value that must be one of a few words. Case is ignored.
@@ -33,6 +35,22 @@ func (c choice) Set(text string) error {
 		return errors.New("use one of " + strings.Join(c.allowed, ", "))
 	}
 	*c.value = c.allowed[i]
+	return nil
+}
+
+// risks is a flag value that adds to a list. It can be repeated, and takes several words with commas between.
+type risks struct{ list *[]experiments.Risk }
+
+func (r risks) String() string { return "" }
+func (r risks) Type() string   { return "strings" }
+
+func (r risks) Set(text string) error {
+	for word := range strings.SplitSeq(text, ",") {
+		if err := (choice{&word, experiments.Risks()}).Set(strings.TrimSpace(word)); err != nil {
+			return err
+		}
+		*r.list = append(*r.list, experiments.Risk(word))
+	}
 	return nil
 }
 

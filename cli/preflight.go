@@ -54,6 +54,7 @@ a right, its target or its steady state.`,
 	}
 	loading.add(cmd)
 	addAllowNamespaceFlag(cmd, &options)
+	addAllowRiskFlag(cmd, &options)
 	cmd.Flags().BoolVar(&options.Diagnose, "diagnose", false, "add the rights that run --diagnose needs")
 	output.addFlag(cmd)
 	return cmd

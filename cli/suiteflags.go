@@ -4,9 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/operator-chaos/operator-chaos/experiments"
 	"github.com/operator-chaos/operator-chaos/internal/ui/terminal"
 	"github.com/operator-chaos/operator-chaos/reports"
 	"github.com/operator-chaos/operator-chaos/runner"
@@ -51,10 +53,17 @@ func (f *suiteFlags) addResultFlags(cmd *cobra.Command) {
 func addSafetyFlags(cmd *cobra.Command, options *runner.Options) {
 	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "print the plan and whether it would be allowed; change nothing")
 	addAllowNamespaceFlag(cmd, options)
+	addAllowRiskFlag(cmd, options)
 }
 
 func addAllowNamespaceFlag(cmd *cobra.Command, options *runner.Options) {
 	cmd.Flags().StringSliceVar(&options.AllowNamespaces, "allow-namespace", nil, "lift the protection of this `namespace` (never kube-system); can be repeated")
+}
+
+func addAllowRiskFlag(cmd *cobra.Command, options *runner.Options) {
+	cmd.Flags().Var(risks{&options.AllowRisks}, "allow-risk", "accept this `risk` of loss, which is otherwise refused: "+strings.Join(experiments.Risks(), ", "))
+	// This fails only if the flag does not exist or already has a completion.
+	_ = cmd.RegisterFlagCompletionFunc("allow-risk", cobra.FixedCompletions(experiments.Risks(), cobra.ShellCompDirectiveNoFileComp))
 }
 
 // newSuiteRunner validates the flags and then connects, so that a bad flag is reported before any fault is injected.

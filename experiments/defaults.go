@@ -117,5 +117,6 @@ func (e Experiment) clone() Experiment {
 	}
 	s.BlastRadius.AllowedNamespaces = slices.Clone(s.BlastRadius.AllowedNamespaces)
 	s.BlastRadius.ForbiddenResources = slices.Clone(s.BlastRadius.ForbiddenResources)
+	s.BlastRadius.AllowRisks = slices.Clone(s.BlastRadius.AllowRisks)
 	return e
 }

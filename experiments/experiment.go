@@ -189,8 +189,10 @@ type BlastRadius struct {
 	MaxPodsAffected *int `json:"maxPodsAffected,omitempty" minimum:"0"`
 	// AllowedNamespaces lists the only namespaces that may be changed. The default is any namespace that is not protected.
 	AllowedNamespaces []string `json:"allowedNamespaces,omitempty"`
-	// ForbiddenResources lists the objects that must not be changed, each written as Kind/name.
+	// ForbiddenResources lists the objects that must not be changed, each written as Kind or Kind/name, where the name may hold *.
 	ForbiddenResources []string `json:"forbiddenResources,omitempty"`
+	// AllowRisks lists the risks of loss that the experiment accepts. A fault that has any other is refused.
+	AllowRisks []Risk `json:"allowRisks,omitempty"`
 	// AllowDangerous permits a dangerous fault type. Without it, such an experiment is refused.
 	AllowDangerous bool `json:"allowDangerous,omitempty"`
 	// DryRun only plans the experiment, and changes nothing.

@@ -250,7 +250,7 @@ func TestOneMistakeGivesOneErrorWithItsLine(t *testing.T) {
 		{minimal + "  target: {metrics: 'localhost:8080'}", `11: spec.target.metrics.url: write a whole URL`},
 		{minimal + "  target: {metrics: {pod: a, port: 70000}}", `11: spec.target.metrics.port: write a port's name, or a number`},
 		{minimal + "  blastRadius: {allowedNamespaces: shop}", `11: spec.blastRadius.allowedNamespaces must be a list`},
-		{minimal + "  blastRadius: {forbiddenResources: [db]}", `11: spec.blastRadius.forbiddenResources[0]: "db" is not Kind/name`},
+		{minimal + "  blastRadius: {forbiddenResources: [shop/cm/db]}", `11: spec.blastRadius.forbiddenResources[0]: "shop/cm/db" is not KIND or KIND/NAME, where NAME may hold *`},
 		{minimal + "  blastRadius: {maxPodsAffected: -1}", `11: spec.blastRadius.maxPodsAffected: -1 is negative`},
 		{minimal + "  blastRadius: {dryRun: maybe}", `11: spec.blastRadius.dryRun: "maybe" is neither true nor false`},
 		{withCheck("type: redy, kind: Pod, name: a"), `13: unknown check type "redy" (did you mean "ready"?)`},

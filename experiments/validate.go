@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/operator-chaos/operator-chaos/internal/kube/fieldpath"
+	"github.com/operator-chaos/operator-chaos/internal/kube/kinds"
 )
 
 const (
@@ -177,7 +178,13 @@ func (v validator) blastRadius(b BlastRadius) {
 		v.fail(path+".maxPodsAffected", "%s.maxPodsAffected: %d is negative; leave it out for no bound", path, *b.MaxPodsAffected)
 	}
 	v.each(path+".allowedNamespaces", b.AllowedNamespaces, checkNamespace)
-	v.each(path+".forbiddenResources", b.ForbiddenResources, checkKindAndName)
+	v.each(path+".forbiddenResources", b.ForbiddenResources, func(text string) error {
+		_, _, err := kinds.SplitPattern(text)
+		return err
+	})
+	for i, risk := range b.AllowRisks {
+		v.check(item(path+".allowRisks", i), checkOneOf(string(risk), Risks()...))
+	}
 }
 
 func (v validator) required(path, value string, rule func(string) error) {

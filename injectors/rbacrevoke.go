@@ -78,7 +78,7 @@ func grantedBy(ctx context.Context, request Request, target Object) ([]authoriza
 	var reviews []authorizationv1.SubjectAccessReviewSpec
 	for _, spec := range actions(role.Rules, request.Namespace) {
 		for _, subject := range binding.Subjects {
-			spec.User, spec.Groups = identity(subject, target.Namespace)
+			spec.User, spec.Groups = cluster.Identity(subject, target.Namespace)
 			reviews = append(reviews, spec)
 		}
 	}
@@ -112,19 +112,6 @@ func actions(rules []rbacv1.PolicyRule, namespace string) []authorizationv1.Subj
 		}
 	}
 	return slices.Concat(rounds[:]...)
-}
-
-// identity returns a subject's user and groups. It includes the groups that the API server adds, since they can grant rights too.
-func identity(subject rbacv1.Subject, bindingNamespace string) (user string, groups []string) {
-	const everyone = "system:authenticated"
-	switch subject.Kind {
-	case rbacv1.ServiceAccountKind:
-		namespace := cmp.Or(subject.Namespace, bindingNamespace)
-		return cluster.AccountUser(namespace, subject.Name), []string{"system:serviceaccounts", "system:serviceaccounts:" + namespace, everyone}
-	case rbacv1.GroupKind:
-		return "", []string{subject.Name, everyone}
-	}
-	return subject.Name, []string{everyone}
 }
 
 // allowed returns the reviews that the API server allows.

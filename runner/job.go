@@ -44,6 +44,7 @@ type job struct {
 // newJob makes no request, so that an experiment that never starts still has a result.
 func (r *Runner) newJob(experiment experiments.Experiment) *job {
 	j := &job{Runner: r, request: fault.Request{Client: r.client, AllowNamespaces: r.options.AllowNamespaces}}
+	experiment.Spec.BlastRadius.AllowRisks = slices.Concat(experiment.Spec.BlastRadius.AllowRisks, r.options.AllowRisks)
 	if err := experiment.Validate(injectors.Types(r.injectors)); err != nil {
 		j.invalid = fault.Refuse(strings.Split(err.Error(), "\n")...)
 	} else {
@@ -68,7 +69,7 @@ func (r *Runner) newJob(experiment experiments.Experiment) *job {
 
 // plan leaves whatever goes wrong in the plan, for the run to report.
 func (j *job) plan(ctx context.Context) {
-	j.request.UID = j.result.UID
+	j.request.UID, j.request.Scanned = j.result.UID, j.result.Scanned
 	if j.invalid != nil {
 		j.planned = &fault.Fault{Request: j.request, Err: j.invalid}
 		return

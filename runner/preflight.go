@@ -83,7 +83,7 @@ func (j *job) preflight(ctx context.Context) (Readiness, []cluster.Right, error)
 	// The Role serves a caller confined to the target's namespace. This caller may have a better place for backups.
 	place, _ := j.store.NamespaceFor(ctx, changes.Namespace())
 	confined := cmp.Or(j.options.BackupNamespace, changes.Target().Namespace, backup.SystemNamespace)
-	lacking, err := j.client.MissingRights(ctx, append(backup.JournalRights(cmp.Or(place, confined)), rights...))
+	lacking, err := j.client.MissingRights(ctx, slices.Concat(backup.JournalRights(cmp.Or(place, confined)), backup.AmendRights(cmp.Or(place, confined), changes), rights))
 	for _, right := range lacking {
 		readiness.MissingRights = append(readiness.MissingRights, right.String()+" in "+cmp.Or(right.Namespace, "the cluster"))
 	}
@@ -94,7 +94,7 @@ func (j *job) preflight(ctx context.Context) (Readiness, []cluster.Right, error)
 		unsteady = []string{unchecked.Error()}
 	}
 	readiness.Unsteady = append(readiness.Unsteady, unsteady...)
-	return readiness, append(rights, backup.JournalRights(confined)...), cmp.Or(err, context.Cause(ctx))
+	return readiness, slices.Concat(rights, backup.JournalRights(confined), backup.AmendRights(confined, changes)), cmp.Or(err, context.Cause(ctx))
 }
 
 // rights returns what the run needs outside its journal: for its injector, its watches, its writes and their revert.

@@ -32,6 +32,8 @@ type Options struct {
 	BackupNamespace string
 	// AllowNamespaces lifts the protection of these namespaces, except kube-system's.
 	AllowNamespaces []string
+	// AllowRisks is added to each experiment's blastRadius.allowRisks.
+	AllowRisks []experiments.Risk
 	// Settle is how long everything must stay correct for a run to end.
 	Settle time.Duration
 	// Diagnose touches the owner after a missed repair, to tell a missing watch from missing code.
@@ -91,7 +93,7 @@ func (r *Runner) With(options Options) *Runner {
 	if options.Record == nil {
 		options.Record = func(reports.Transition) {}
 	}
-	store := backup.NewStore(r.client, backup.Options{Namespace: options.BackupNamespace, Keeper: r.keeper, ActAs: options.Custody.ActAs, Untrusted: options.Custody.Untrusted, Injectors: options.Injectors})
+	store := backup.NewStore(r.client, backup.Options{Namespace: options.BackupNamespace, Keeper: r.keeper, ActAs: options.Custody.ActAs, Untrusted: options.Custody.Untrusted, Injectors: options.Injectors, Settle: options.Settle})
 	return &Runner{options: options, client: r.client, keeper: r.keeper, scheduler: r.scheduler, store: store, injectors: append(injectors.Builtin(), options.Injectors...)}
 }
 

@@ -65,6 +65,7 @@ func (r *Runner) ScanQueued(ctx context.Context, ticket Ticket, options ScanOpti
 	plan, err := scan.Find(ctx, r.client, scan.Query{
 		Kind: options.Kind, Name: options.Name, Namespace: namespace, Depth: max(1, options.Depth), Selector: options.Selector,
 		Include: options.Include, Exclude: options.Exclude, RecoveryTimeout: options.RecoveryTimeout, Faults: options.Faults,
+		ExcludedMayGo: slices.Contains(r.options.AllowRisks, experiments.ExcludedDependents),
 	})
 	if err != nil {
 		return reports.New(), err

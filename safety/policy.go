@@ -19,16 +19,16 @@ import (
 type Policy struct {
 	Type        experiments.FaultType
 	BlastRadius experiments.BlastRadius
-	// Forbidden is BlastRadius.ForbiddenResources, resolved. An entry with no
-	// APIVersion stands for every group, and each stands for every namespace.
-	Forbidden []cluster.Ref
+	// Forbidden is BlastRadius.ForbiddenResources, resolved. Scanned says that it comes from a scan's exclusions.
+	Forbidden []cluster.Pattern
+	Scanned   bool
 	// Lifted lists the protected namespaces that --allow-namespace names.
 	Lifted []string
 }
 
 // Refusals returns a sentence for each reason not to carry out the plan. With an empty
-// plan, it judges the policy alone.
-func (p Policy) Refusals(plan change.Plan) []string {
+// plan, it judges the policy alone. Rehearsed holds the hazards that only the cluster could show.
+func (p Policy) Refusals(plan change.Plan, rehearsed ...change.Hazard) []string {
 	var refusals []string
 	if p.Type.Dangerous && !p.BlastRadius.AllowDangerous {
 		refusals = append(refusals, p.Type.Name+" is a high-danger fault and needs blastRadius.allowDangerous: true")
@@ -51,7 +51,21 @@ func (p Policy) Refusals(plan change.Plan) []string {
 	if limit := p.BlastRadius.MaxPodsAffected; limit != nil && len(pods) > *limit {
 		refusals = append(refusals, fmt.Sprintf("it would affect %s, and blastRadius.maxPodsAffected is %d", phrase.Count(len(pods), "pod"), *limit))
 	}
+	for _, hazard := range append(plan.Hazards(), rehearsed...) {
+		if !p.Allows(hazard.Risk) {
+			refusals = append(refusals, fmt.Sprintf("the fault in %s %s%s", plan.Target(), hazard.Reason, howToAllow(hazard.Risk)))
+		}
+	}
 	return slices.Compact(refusals)
+}
+
+// Allows reports whether the experiment accepts the risk. One that limits the affected pods has said how many may lose their tokens.
+func (p Policy) Allows(risk experiments.Risk) bool {
+	return slices.Contains(p.BlastRadius.AllowRisks, risk) || risk == experiments.StaleTokens && p.BlastRadius.MaxPodsAffected != nil
+}
+
+func howToAllow(risk experiments.Risk) string {
+	return " (--allow-risk " + string(risk) + " accepts that)"
 }
 
 // RefusesTouch says why an object may not be annotated. It returns "" if it may.

@@ -9,6 +9,7 @@ import (
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/yaml"
 
 	"github.com/operator-chaos/operator-chaos/experiments"
@@ -126,7 +127,7 @@ func TestAllowedNamespaces(t *testing.T) {
 
 func TestForbiddenResources(t *testing.T) {
 	p := policy(func(p *safety.Policy) {
-		p.Forbidden = []cluster.Ref{{Kind: "pod", Name: "web"}, {APIVersion: "a.example.com/v2", Kind: "Widget", Name: "web"}}
+		p.Forbidden = []cluster.Pattern{{Namesakes: []schema.GroupKind{{Kind: "Pod"}}, Name: "web"}, {Namesakes: []schema.GroupKind{{Group: "a.example.com", Kind: "Widget"}}, Name: "w*"}}
 	})
 	const reason = "is in blastRadius.forbiddenResources"
 	pod := object("Pod shop/web")
@@ -226,7 +227,7 @@ func TestWhatCouldNotBePutBack(t *testing.T) {
 	}
 	judge(t, policy(), "is bound", deletion(owner, fated(change.History, object("PersistentVolumeClaim shop/a", "spec: {volumeName: disk}"))))
 	judge(t, policy(), "", deletion(object("PersistentVolumeClaim shop/a", "status: {phase: Pending}")))
-	judge(t, policy(), "", deletion(owner, fated(change.Survives, object("PersistentVolumeClaim shop/a", "spec: {volumeName: disk}"))))
+	judge(t, policy(), "leaves only its other owners to keep", deletion(owner, fated(change.Survives, object("PersistentVolumeClaim shop/a", "spec: {volumeName: disk}"))))
 	judge(t, policy(), "", deletion(owner, fated(change.History, object("Pod shop/a", "status: {phase: Failed}"))))
 }
 

@@ -9,7 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/operator-chaos/operator-chaos/experiments"
 	"github.com/operator-chaos/operator-chaos/internal/engine/change"
+	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
 	"github.com/operator-chaos/operator-chaos/internal/kube/compare"
 	"github.com/operator-chaos/operator-chaos/internal/kube/kinds"
 )
@@ -23,8 +25,10 @@ var rules = []struct {
 	broken    func(Policy, subject) string
 }{
 	{deleted | patched | created, clusterScoped},
+	{deleted | patched | created | prunable, untouchable},
 	{anyCertainEffect, protectedNamespace},
 	{anyCertainEffect, outsideBlastRadius},
+	{anyCertainEffect | prunable, forbidden},
 	{deleted | patched | created, denied},
 	{created, nodeFault},
 	{deleted | prunable, externalData},
@@ -42,7 +46,7 @@ func clusterScoped(policy Policy, s subject) string {
 		return ""
 	case s.effect == deleted && (!kinds.Namespace.Is(s.Object) || !policy.Type.ClusterScoped), s.effect == created && !policy.Type.ClusterScoped:
 		return "is cluster-scoped, and " + policy.Type.Name + " keeps to namespaced objects"
-	case traits.Untouchable, role == "cluster-admin", traits.GrantsRights && (strings.HasPrefix(name, "system:") || name == "cluster-admin"):
+	case role == "cluster-admin", traits.GrantsRights && (strings.HasPrefix(name, "system:") || name == "cluster-admin"):
 		return "is one of the cluster's own, which no fault may touch"
 	case !policy.BlastRadius.AllowDangerous:
 		return "is cluster-scoped, which needs blastRadius.allowDangerous: true"
@@ -65,11 +69,23 @@ func outsideBlastRadius(policy Policy, s subject) string {
 	if home := change.NamespaceOf(ref); home != "" && len(allowed) > 0 && !slices.Contains(allowed, home) {
 		return fmt.Sprintf("is outside blastRadius.allowedNamespaces (%s)", strings.Join(allowed, ", "))
 	}
-	for _, forbidden := range policy.Forbidden {
-		sameGroup := forbidden.APIVersion == "" || forbidden.GroupKind().Group == ref.GroupKind().Group
-		if sameGroup && strings.EqualFold(forbidden.Kind, ref.Kind) && forbidden.Name == ref.Name {
-			return "is in blastRadius.forbiddenResources"
-		}
+	return ""
+}
+
+func forbidden(policy Policy, s subject) string {
+	switch {
+	case !slices.ContainsFunc(policy.Forbidden, func(pattern cluster.Pattern) bool { return pattern.Covers(s.Ref()) }):
+		return ""
+	case policy.Scanned:
+		return "is excluded from the scan" + howToAllow(experiments.ExcludedDependents)
+	}
+	return "is in blastRadius.forbiddenResources"
+}
+
+// untouchable keeps a pruned owner from taking a CRD along, and with it every object of that kind.
+func untouchable(_ Policy, s subject) string {
+	if kinds.Of(s.Object).Untouchable {
+		return "is one of the cluster's own, which no fault may touch"
 	}
 	return ""
 }
@@ -78,7 +94,7 @@ func denied(_ Policy, s subject) string {
 	// Every namespace holds some protected objects, and they can be restored together with it.
 	withNamespace := kinds.Namespace.Is(s.change.Target.Object) && !strings.HasPrefix(s.Object.GetName(), "chaos-")
 	switch {
-	case matches(kinds.Of(s.Object).ProtectedNames, s.Object.GetName()) && !withNamespace:
+	case kinds.IsProtected(s.Ref().GroupKind(), s.Object.GetName()) && !withNamespace:
 		return "is on the deny-list of objects that the cluster or the harness depends on"
 	case kinds.IsSecretOfType(s.Object, corev1.SecretTypeServiceAccountToken, corev1.SecretTypeBootstrapToken):
 		return "is a token Secret"

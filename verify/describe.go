@@ -35,6 +35,9 @@ func (h *history) describe(code reports.Code) reports.Violation {
 	case reports.DependentsNotRecovered:
 		v.Message = fmt.Sprintf("after %s, %s", h.timeout(), abridge(last.dependents))
 		v.Hint = "reconcile all that hangs off the object whenever it is recreated, not only the first time; for endpoints, check the selector and ports"
+		if last.dependents[0].kind == siblingMissing {
+			v.Hint = "repair only what is missing, and leave the owner's other objects alone"
+		}
 	case reports.Unstable:
 		v.Message = h.describeRelapses()
 		v.Hint = "two writers disagree, or the operator replaces what it should update: compare before writing, and check that the owner reference has the owner's current uid"
@@ -211,6 +214,7 @@ func (c crashes) String() string {
 func (p dependentProblem) String() string {
 	return map[problemKind]string{
 		dependentMissing:   fmt.Sprintf("%s is missing", p.ref),
+		siblingMissing:     fmt.Sprintf("%s was deleted too, though the fault did not touch it", p.ref),
 		dependentDiffers:   fmt.Sprintf("%s differs in %s", p.ref, compare.Paths(p.diff)),
 		dependentUnready:   fmt.Sprintf("%s is not ready (%s)", p.ref, p.detail),
 		tooFewReplacements: fmt.Sprintf("%d of %d %ss are back", p.have, p.want, p.detail),

@@ -54,7 +54,7 @@ type diagnosis struct {
 func newHistory(s *sampler, applied trace.Applied, at, abortableFor time.Duration) *history {
 	baseline := s.sample()
 	baseline.target = targetState{ref: s.Changes.Target(), presence: untouched}
-	for i, f := range s.families {
+	for i, f := range s.targets {
 		f.patchedVersion = applied.Versions[i]
 	}
 	h := &history{sampler: s, injectedAt: at, samples: []sample{baseline}, abortableUntil: abortableFor}
@@ -74,12 +74,18 @@ func (h *history) add(e trace.Event, step scenario.Step) {
 	case e.Observed != nil && e.Observed.Reread:
 		h.reread(*e.Observed, at, step)
 	case e.Observed != nil:
-		wrote := (h.liftedAt == 0 || at > h.ownWritesUntil) && slices.ContainsFunc(e.Observed.Objects, h.families[0].isWrite)
+		wrote := (h.liftedAt == 0 || at > h.ownWritesUntil) && slices.ContainsFunc(e.Observed.Objects, h.targets[0].isWrite)
 		h.seen.update(*e.Observed)
 		h.takeSample(e.At)
 		h.justReread = false
 		if wrote {
 			h.writes, h.lastWrite = h.writes+1, max(0, e.At-h.injectedAt)
+		}
+	case e.LeftToOthers != nil:
+		h.leftToOthers = append(h.leftToOthers, e.LeftToOthers...)
+	case e.Amended != nil:
+		for i, c := range e.Amended[:min(len(e.Amended), len(h.targets))] {
+			h.targets[i].amend(c)
 		}
 	case e.Mark == trace.EffectSeen:
 		h.effectSeenAt = at

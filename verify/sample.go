@@ -111,18 +111,19 @@ func (s sample) sameState(other sample) bool {
 type sampler struct {
 	trace.Baseline
 	seen     *seenObjects
-	families []*family
+	targets  []*faultedObject
 	operator *operatorPods
 	// renamed maps each target that came back under another name to that name.
 	renamed map[cluster.Ref]string
 	// execEnded says that the fault of an Exec is over, which no object shows.
-	execEnded bool
+	execEnded    bool
+	leftToOthers []cluster.Ref
 }
 
 func newSampler(seen *seenObjects, baseline trace.Baseline) *sampler {
 	s := &sampler{Baseline: baseline, seen: seen, operator: newOperatorPods(seen, baseline)}
 	for _, c := range baseline.Changes {
-		s.families = append(s.families, newFamily(seen, c, baseline))
+		s.targets = append(s.targets, newFaultedObject(seen, c, baseline))
 	}
 	return s
 }
@@ -131,7 +132,7 @@ func (s *sampler) sample() sample {
 	now := sample{live: !s.seen.down, operator: s.operator.state()}
 	var claimed []types.UID
 	s.renamed = map[cluster.Ref]string{}
-	for i, f := range s.families {
+	for i, f := range s.targets {
 		state, successor := f.targetState(claimed, s.execEnded)
 		if i == 0 || state.progress() < now.target.progress() {
 			now.target = state
@@ -146,6 +147,13 @@ func (s *sampler) sample() sample {
 		problems, drifts := f.dependentState(successor)
 		now.dependents, now.dependentDrift = append(now.dependents, problems...), append(now.dependentDrift, drifts...)
 	}
+	problems, drifts := s.siblingState()
+	now.dependents = append(now.dependents, slices.DeleteFunc(problems, func(p dependentProblem) bool {
+		return slices.ContainsFunc(now.dependents, func(known dependentProblem) bool { return known.ref == p.ref })
+	})...)
+	now.dependentDrift = append(now.dependentDrift, slices.DeleteFunc(drifts, func(d namedDrift) bool {
+		return slices.ContainsFunc(now.dependentDrift, func(known namedDrift) bool { return known.ref == d.ref })
+	})...)
 	// When the operator is to repair an Exec, only the checks can show the fault and its repair.
 	shownByChecks := s.Hypothesis.Expect == experiments.Repair && s.Changes.Primary().Action == injectors.Exec
 	for i := range s.seen.checks {

@@ -18,7 +18,7 @@ import (
 )
 
 // targetState returns the state of the change's object and, once that is back, the object. Claimed lists the successors of other targets.
-func (f *family) targetState(claimed []types.UID, execEnded bool) (targetState, *unstructured.Unstructured) {
+func (f *faultedObject) targetState(claimed []types.UID, execEnded bool) (targetState, *unstructured.Unstructured) {
 	state := targetState{ref: f.Target.Ref(), presence: faulted}
 	candidates := f.seen.objects(trace.Successors, state.ref)
 	switch f.Action {
@@ -73,7 +73,7 @@ func (f *family) targetState(claimed []types.UID, execEnded bool) (targetState, 
 }
 
 // isPatched reports whether the watch has caught up with the patch.
-func (f *family) isPatched(object *unstructured.Unstructured) bool {
+func (f *faultedObject) isPatched(object *unstructured.Unstructured) bool {
 	if f.patchedVersion == "" {
 		return false
 	}
@@ -97,7 +97,7 @@ func isHeld(object *unstructured.Unstructured, now time.Time) bool {
 }
 
 // unrenewed says why a Lease that is back does not yet show a leader.
-func (f *family) unrenewed(current *unstructured.Unstructured) string {
+func (f *faultedObject) unrenewed(current *unstructured.Unstructured) string {
 	if f.newLease == nil || f.newLease.GetUID() != current.GetUID() {
 		f.newLease = current
 	}
@@ -111,7 +111,7 @@ func (f *family) unrenewed(current *unstructured.Unstructured) string {
 }
 
 // isWrite reports whether a new version is the operator's creation or rewrite of the target or its successor.
-func (f *family) isWrite(version trace.Version) bool {
+func (f *faultedObject) isWrite(version trace.Version) bool {
 	before, after := f.seen.versions[version.Watch][version.Name].Object, version.Object
 	switch {
 	case after == nil, version.Watch != trace.Watch{Role: trace.Successors, Of: f.Target.Ref()}, f.Action == injectors.Create:

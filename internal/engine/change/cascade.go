@@ -10,41 +10,45 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/operator-chaos/operator-chaos/injectors"
 	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
 	"github.com/operator-chaos/operator-chaos/internal/kube/compare"
 	"github.com/operator-chaos/operator-chaos/internal/kube/kinds"
-	"github.com/operator-chaos/operator-chaos/internal/ui/phrase"
 )
 
 // cascade works out what garbage collection and the API server delete along with items[0].
 type cascade struct {
-	client *cluster.Client
-	view   *cluster.View
-	items  []Item
-	// tokens says whether a ServiceAccount's token Secrets count. No restore makes them valid again, so
-	// they matter only to the safety check of a Delete.
-	tokens bool
+	client    *cluster.Client
+	ownership *cluster.Ownership
+	items     []Item
+	// tokens holds the token Secrets of ServiceAccounts. They are no Items, since no restore makes them valid again.
+	tokens []*unstructured.Unstructured
 	// shared holds the dependents that have another owner, which the walk has not found to be deleted.
 	shared []*unstructured.Unstructured
 }
 
 func (c *cascade) run(ctx context.Context) error {
 	deleted := map[types.UID]bool{c.items[0].Object.GetUID(): true}
-	wholeNamespace := kinds.Namespace.Is(c.items[0].Object)
+	namespaces := map[string]bool{}
 	for next := 0; next < len(c.items); next++ {
 		parent := c.items[next]
+		if kinds.Namespace.Is(parent.Object) {
+			namespaces[parent.Object.GetName()] = true
+		}
 		dependents, err := c.dependents(ctx, parent.Object)
 		if err != nil {
 			return err
 		}
 		for _, object := range dependents {
 			uid := object.GetUID()
-			if deleted[uid] || c.leavesOut(object) {
+			if deleted[uid] {
+				continue
+			}
+			if isToken(object) {
+				deleted[uid], c.tokens = true, append(c.tokens, object)
 				continue
 			}
 			c.shared = slices.DeleteFunc(c.shared, func(other *unstructured.Unstructured) bool { return other.GetUID() == uid })
-			if !wholeNamespace && compare.OwnedBy(object, parent.Ref()) && c.hasLivingOwner(ctx, object, deleted) {
+			if !namespaces[object.GetNamespace()] && compare.OwnedBy(object, parent.Ref()) && c.hasLivingOwner(ctx, object, deleted) {
 				c.shared = append(c.shared, object)
 				continue
 			}
@@ -65,8 +69,8 @@ func (c *cascade) run(ctx context.Context) error {
 	return nil
 }
 
-func (c *cascade) leavesOut(object *unstructured.Unstructured) bool {
-	return !c.tokens && kinds.IsSecretOfType(object, corev1.SecretTypeServiceAccountToken)
+func isToken(object *unstructured.Unstructured) bool {
+	return kinds.IsSecretOfType(object, corev1.SecretTypeServiceAccountToken)
 }
 
 func (c *cascade) dependents(ctx context.Context, parent *unstructured.Unstructured) ([]*unstructured.Unstructured, error) {
@@ -74,7 +78,7 @@ func (c *cascade) dependents(ctx context.Context, parent *unstructured.Unstructu
 	if err != nil {
 		return nil, err
 	}
-	for _, child := range c.view.Dependents(parent.GetUID()) {
+	for _, child := range c.ownership.Dependents(parent.GetUID()) {
 		object, err := c.client.Find(ctx, child.Ref())
 		if err != nil {
 			return nil, err
@@ -89,10 +93,10 @@ func (c *cascade) dependents(ctx context.Context, parent *unstructured.Unstructu
 // attached returns what is deleted along with an object although no owner reference says so.
 func (c *cascade) attached(ctx context.Context, parent *unstructured.Unstructured) ([]*unstructured.Unstructured, error) {
 	if kinds.Namespace.Is(parent) {
-		return c.contents(ctx)
+		return c.contents(ctx, parent.GetName())
 	}
 	attached := kinds.Attached(parent)
-	if attached == nil || attached.Tokens && !c.tokens {
+	if attached == nil {
 		return nil, nil
 	}
 	resource, err := c.client.Resolve(ctx, attached.Kind.APIVersion, attached.Kind.Name)
@@ -119,16 +123,13 @@ func (c *cascade) hasLivingOwner(ctx context.Context, object *unstructured.Unstr
 }
 
 // contents returns the objects in a Namespace that have no owner there. The rest are found as their dependents.
-func (c *cascade) contents(ctx context.Context) ([]*unstructured.Unstructured, error) {
-	gaps, err := c.view.Index(ctx)
-	if err != nil {
+func (c *cascade) contents(ctx context.Context, namespace string) ([]*unstructured.Unstructured, error) {
+	view := c.client.OpenView(namespace)
+	defer view.Close()
+	if _, err := view.Index(ctx); err != nil {
 		return nil, err
 	}
-	if unseen := slices.Concat(gaps.Forbidden, gaps.Down); len(unseen) > 0 {
-		return nil, injectors.Refusal("not all that it holds can be backed up, because these kinds cannot be listed: " + phrase.Abridge(unseen))
-	}
-	all, err := c.view.Labelled(ctx, "")
-	all = slices.DeleteFunc(all, c.leavesOut)
+	all, err := view.Select(ctx, cluster.Selection{})
 	inside, isAttached := map[types.UID]bool{}, kinds.AttachedToAny(all)
 	for _, object := range all {
 		inside[object.GetUID()] = true
@@ -140,23 +141,4 @@ func (c *cascade) contents(ctx context.Context) ([]*unstructured.Unstructured, e
 		return cmp.Compare(kinds.Of(b).RestorePriority, kinds.Of(a).RestorePriority)
 	})
 	return all, err
-}
-
-// FindOutsiders sets an Objection if the change may delete a Namespace that owns something outside
-// itself, such as an operator's webhook configuration. The backup holds only what is inside.
-func (c *Change) FindOutsiders(ctx context.Context, client *cluster.Client) (cluster.Gaps, error) {
-	if !c.RisksNamespace() {
-		return cluster.Gaps{}, nil
-	}
-	owned, gaps, err := client.OwnedAnywhere(ctx, c.Target.Object.GetUID())
-	var outsiders []string
-	for _, ref := range owned {
-		if ref.Namespace != c.Namespace() {
-			outsiders = append(outsiders, ref.String())
-		}
-	}
-	if len(outsiders) > 0 {
-		c.Target.Objection = "owns " + phrase.Abridge(outsiders) + ", which would be garbage collected with it, and its backup holds only what is inside it"
-	}
-	return gaps, err
 }

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -22,13 +23,24 @@ type Change struct {
 	Target Item             `json:"target"`
 	// Cascade is what is deleted along with the target, with owners before their dependents. A Patch has one if it invites pruning.
 	Cascade []Item `json:"cascade,omitempty"`
+	// Family is what the operator may delete or rewrite in answer to the fault. Only a plan's primary change has one.
+	Family []Item `json:"family,omitempty"`
 	// Edits is set for a Patch, and Parameters for an Exec.
 	Edits      []Edit            `json:"edits,omitempty"`
 	Parameters map[string]string `json:"parameters,omitempty"`
 	// Disturbed holds the pods that the change affects without writing to them.
 	Disturbed []*unstructured.Unstructured `json:"-"`
 
+	// Gaps lists the kinds among which no dependents could be looked for.
+	Gaps cluster.Gaps `json:"-"`
+	// Orphans says that each object of a Delete is deleted by itself, so that garbage collection takes nothing that is in no backup.
+	Orphans bool `json:"-"`
+
 	planned injectors.Change
+	// Read sets the rest.
+	ownership *cluster.Ownership
+	podClaims []*unstructured.Unstructured
+	hazards   []Hazard
 }
 
 // External is the kind of an Exec's target that is no object of the cluster.
@@ -57,15 +69,17 @@ func (c Change) InvitesPruning() bool {
 	return c.Touches("metadata", "labels") || c.Touches("metadata", "ownerReferences")
 }
 
-// OutlastsPruning reports whether the revert puts a pruned target back. Pods and objects with generated names come and go anyway.
-func (c Change) OutlastsPruning() bool {
+// OutlastsDeletion reports whether the revert puts a patched target back if it is deleted, since its operator may have
+// done that in answer to the patch. Pods and objects with generated names come and go anyway.
+func (c Change) OutlastsDeletion() bool {
 	target := c.Target.Object
-	return c.InvitesPruning() && !kinds.Pod.Is(target) && !compare.Generated(target) && target.GetDeletionTimestamp() == nil
+	managed := c.InvitesPruning() || len(target.GetOwnerReferences()) > 0 && !kinds.Of(target).ComesAndGoes && kinds.ExternalData(target) == ""
+	return managed && !kinds.Pod.Is(target) && !compare.Generated(target) && target.GetDeletionTimestamp() == nil
 }
 
-// RisksNamespace reports whether the change deletes a whole Namespace, or may get one pruned.
-func (c Change) RisksNamespace() bool {
-	return kinds.Namespace.Is(c.Target.Object) && (c.Action == injectors.Delete || c.InvitesPruning())
+// RisksNamespace reports whether the change deletes the Namespace with this name, or may get it pruned.
+func (c Change) RisksNamespace(name string) bool {
+	return slices.ContainsFunc(c.mayDelete(), func(item Item) bool { return kinds.Namespace.Is(item.Object) && item.Object.GetName() == name })
 }
 
 // Pruned returns the deletion that the change amounts to once its target has been pruned.
@@ -102,6 +116,13 @@ const (
 	Tied Fate = "tied"
 	// Survives has another owner, and loses only its reference to this one.
 	Survives Fate = "survives"
+
+	// Owner is the top of a family. If it is gone or has other content, someone meant the family to change.
+	Owner Fate = "owner"
+	// Sibling is expected to stay, and is put back if it does not.
+	Sibling Fate = "sibling"
+	// Nearby is put back if it vanishes, but nothing is expected of it.
+	Nearby Fate = "nearby"
 )
 
 // Ref names the Item's object.
@@ -138,9 +159,26 @@ func (c Change) Doomed() []Item {
 	return slices.DeleteFunc(c.Items(), func(item Item) bool { return item.Fate == Survives })
 }
 
+// CanOrphan reports whether Orphans makes sense for the change. A Namespace takes all that it holds along in any case.
+func (c Change) CanOrphan() bool {
+	return c.Action == injectors.Delete && !kinds.Pod.Is(c.Target.Object) && !kinds.Namespace.Is(c.Target.Object)
+}
+
+// DeletedOneByOne returns the dependents that the fault deletes itself. Kubernetes deals with the endpoints and the
+// old revisions that are left with no owner, and what a pod owns goes with it.
+func (c Change) DeletedOneByOne() []Item {
+	if !c.Orphans {
+		return nil
+	}
+	return slices.DeleteFunc(c.Doomed()[1:], func(item Item) bool {
+		return kinds.Of(item.Object).ListsEndpoints && item.Fate == Rebuilt || item.Fate == History && !compare.Finished(item.Object) ||
+			slices.ContainsFunc(item.Object.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return owner.Kind == kinds.Pod.Name })
+	})
+}
+
 // Covers reports whether a backup of old would still put back all that current changes.
 func Covers(old, current Plan) bool {
-	return slices.EqualFunc(old, current, func(old, current Change) bool {
+	return sameBackup(old.Family(), current.Family(), false) && slices.EqualFunc(old, current, func(old, current Change) bool {
 		if old.Action == injectors.Patch {
 			_, unchanged := old.Inject(current.Target.Object)
 			return unchanged && reflect.DeepEqual(old.Edits, current.Edits) && sameBackup(old.Cascade, current.Cascade, false)
@@ -155,6 +193,9 @@ func sameBackup(old, current []Item, exact bool) bool {
 	return slices.EqualFunc(restorable(old), restorable(current), func(was, is Item) bool {
 		if was.Object.GetUID() != is.Object.GetUID() || !slices.Equal(was.Siblings, is.Siblings) {
 			return false
+		}
+		if was.Object == is.Object {
+			return true
 		}
 		// What was added meanwhile shows only in the reverse comparison.
 		forward, backward := compare.Objects(was.Object, is.Object), compare.Objects(is.Object, was.Object)

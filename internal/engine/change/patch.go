@@ -51,6 +51,10 @@ func (c Change) Transformed(f func(*unstructured.Unstructured) *unstructured.Uns
 	for i, item := range c.Cascade {
 		result.Cascade[i].Object = f(item.Object)
 	}
+	result.Family = slices.Clone(c.Family)
+	for i, item := range c.Family {
+		result.Family[i].Object = f(item.Object)
+	}
 	for i, pod := range c.Disturbed {
 		result.Disturbed[i] = f(pod)
 	}

@@ -1,6 +1,7 @@
 package change
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -38,39 +39,80 @@ func Name(ctx context.Context, client *cluster.Client, planned injectors.Change)
 	return Change{Action: planned.Action, Target: Item{Object: object, Fate: Restore}, planned: planned}, err
 }
 
-// Read returns the change with its objects as they are now. The namespace of the change must have been indexed.
+// Read returns the change with its objects as they are now, and the family that it had.
 func Read(ctx context.Context, client *cluster.Client, named Change) (Change, error) {
-	if !named.NeedsTarget() {
-		return named, nil
-	}
+	read := Change{Action: named.Action, Target: named.Target, Family: named.Family, Parameters: named.Parameters, planned: named.planned}
 	ref := named.Target.Ref()
-	read := Change{Action: named.Action, Target: Item{Object: ref.Stub(), Fate: Restore}, Parameters: named.Parameters, planned: named.planned}
-	target, err := client.Find(ctx, ref)
-	if err != nil {
-		return read, fmt.Errorf("cannot read %s: %w", ref, err)
+	if named.NeedsTarget() {
+		target, err := client.Find(ctx, ref)
+		read.Target = Item{Object: cmp.Or(target, ref.Stub()), Fate: Restore}
+		if err != nil {
+			return read, fmt.Errorf("cannot read %s: %w", ref, err)
+		} else if target == nil {
+			return read, nil
+		}
 	}
-	if target == nil {
-		return read, nil
-	}
-	read.Target.Object = target
-	view := client.OpenView(read.Namespace())
-	defer view.Close()
-	switch named.Action {
-	case injectors.Patch:
+	if named.Action == injectors.Patch {
 		if err := read.readPatch(ctx, client); err != nil {
 			return read, err
 		}
-		err = read.readAffectedByPatch(ctx, client, view)
-	case injectors.Exec:
-		read.Disturbed, err = podsUnder(ctx, client, view, target)
-	default:
-		read.Target.Fate = targetFate(target)
-		err = read.readCascade(ctx, client, view)
 	}
-	if err != nil {
+	view := client.OpenView(read.Namespace())
+	defer view.Close()
+	if err := read.readReach(ctx, client, view); err != nil {
 		return read, fmt.Errorf("cannot tell what a fault in %s would reach: %w", ref, err)
 	}
 	return read, nil
+}
+
+func (c *Change) readReach(ctx context.Context, client *cluster.Client, view *cluster.View) (err error) {
+	if err := c.readOwnership(ctx, client, view); err != nil || !c.NeedsTarget() {
+		return err
+	}
+	target := c.Target.Object
+	if c.Action == injectors.Exec || c.Action == injectors.Patch && (c.replacesPods() || kinds.Pod.Is(target)) {
+		if c.Disturbed, err = podsUnder(ctx, client, c.ownership, target); err != nil {
+			return err
+		}
+	}
+	if c.replacesPods() {
+		if err := c.readPodClaims(ctx, client); err != nil {
+			return err
+		}
+	}
+	if c.Action == injectors.Delete {
+		c.Target.Fate = targetFate(target)
+	} else if !c.InvitesPruning() {
+		return c.Target.findSiblings(ctx, client)
+	}
+	if err := c.readCascade(ctx, client); err != nil {
+		return err
+	}
+	return c.readTokenHolders(ctx, client)
+}
+
+func (c Change) replacesPods() bool {
+	return c.Touches("spec", "template") || c.Touches("spec", "replicas") || c.Touches("spec", "parallelism") || c.Touches("spec", "suspend")
+}
+
+// ReadsWholeCluster reports whether the change's target is cluster-scoped, and could lose dependents, which may be anywhere.
+func (c Change) ReadsWholeCluster() bool {
+	return c.NeedsTarget() && c.Target.Ref().Namespace == "" && (c.Action == injectors.Delete || c.InvitesPruning() || kinds.IsCustom(c.Target.Object))
+}
+
+func (c *Change) readOwnership(ctx context.Context, client *cluster.Client, view *cluster.View) (err error) {
+	switch {
+	case c.ReadsWholeCluster():
+		var owned []cluster.Owned
+		owned, c.Gaps, err = client.ListEverywhere(ctx, func(meta cluster.Meta) bool { return len(meta.Owners) > 0 })
+		c.ownership = cluster.NewOwnership(owned)
+	case c.Namespace() != "":
+		c.Gaps, err = view.Index(ctx)
+		c.ownership = &view.Ownership
+	default:
+		c.ownership = cluster.NewOwnership(nil)
+	}
+	return err
 }
 
 // Lookup is one sort of request that Read makes. With no name in its Ref, it is for any object of the kind.
@@ -88,6 +130,12 @@ func (c Change) Lookups() (all []Lookup) {
 		add(kinds.Pod, c.Disturbed[0].GetNamespace(), "", "get", "list", "watch")
 		add(kinds.ReplicaSet, c.Disturbed[0].GetNamespace(), "", "list", "watch")
 	}
+	for _, item := range c.Family {
+		all = append(all, Lookup{item.LastingRef(), []string{"get", "list", "watch"}})
+	}
+	if c.replacesPods() {
+		add(kinds.PersistentVolumeClaim, c.Namespace(), "", "get", "list", "watch")
+	}
 	if !c.NeedsTarget() {
 		return all
 	}
@@ -99,8 +147,11 @@ func (c Change) Lookups() (all []Lookup) {
 		if item.Fate != Rebuilt || !kinds.Endpoints.Is(item.Object) {
 			all = append(all, Lookup{item.LastingRef(), []string{"get", "list", "watch"}})
 		}
+		if kinds.ServiceAccount.Is(item.Object) {
+			add(kinds.Pod, item.Ref().Namespace, "", "list")
+		}
 		switch attached := kinds.Attached(item.Object); {
-		case attached == nil, item.Fate == Survives, attached.Tokens && c.Action != injectors.Delete:
+		case attached == nil, item.Fate == Survives, c.Action != injectors.Delete && !c.InvitesPruning():
 		case attached.Name == "":
 			add(attached.Kind, item.Ref().Namespace, "", "list")
 		default:
@@ -110,33 +161,28 @@ func (c Change) Lookups() (all []Lookup) {
 	return all
 }
 
-func (c *Change) readAffectedByPatch(ctx context.Context, client *cluster.Client, view *cluster.View) (err error) {
-	target := c.Target.Object
-	if c.Touches("spec", "template") || c.Touches("spec", "replicas") || kinds.Pod.Is(target) {
-		if c.Disturbed, err = podsUnder(ctx, client, view, target); err != nil {
-			return err
-		}
-	}
-	if c.InvitesPruning() && c.Namespace() != "" {
-		return c.readCascade(ctx, client, view)
-	}
-	return c.Target.findSiblings(ctx, client)
-}
-
-func (c *Change) readCascade(ctx context.Context, client *cluster.Client, view *cluster.View) error {
-	walk := cascade{client: client, view: view, items: []Item{c.Target}, tokens: c.Action == injectors.Delete}
+func (c *Change) readCascade(ctx context.Context, client *cluster.Client) error {
+	walk := cascade{client: client, ownership: c.ownership, items: []Item{c.Target}}
 	err := walk.run(ctx)
 	c.Target, c.Cascade = walk.items[0], walk.items[1:]
+	for _, token := range walk.tokens {
+		if c.Action == injectors.Delete {
+			// The safety check refuses it.
+			c.Cascade = append(c.Cascade, Item{Object: token, Fate: Restore})
+		} else {
+			c.hazards = append(c.hazards, Hazard{experiments.StaleTokens, "could get it pruned, which would end the token in " + cluster.RefOf(token).String()})
+		}
+	}
 	return err
 }
 
 // podsUnder returns the object if it is a Pod, and otherwise the Pods that descend from it.
-func podsUnder(ctx context.Context, client *cluster.Client, view *cluster.View, object *unstructured.Unstructured) ([]*unstructured.Unstructured, error) {
+func podsUnder(ctx context.Context, client *cluster.Client, ownership *cluster.Ownership, object *unstructured.Unstructured) ([]*unstructured.Unstructured, error) {
 	if kinds.Pod.Is(object) {
 		return []*unstructured.Unstructured{object}, nil
 	}
 	var all []*unstructured.Unstructured
-	for _, owned := range view.Descendants(object.GetUID(), 0) {
+	for _, owned := range ownership.Descendants(object.GetUID(), 0) {
 		if !kinds.Pod.Matches(owned.Ref().GroupKind()) {
 			continue
 		}

@@ -3,6 +3,7 @@ package executor
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/operator-chaos/operator-chaos/backup"
@@ -11,6 +12,7 @@ import (
 	"github.com/operator-chaos/operator-chaos/internal/engine/scenario"
 	"github.com/operator-chaos/operator-chaos/internal/engine/trace"
 	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
+	"github.com/operator-chaos/operator-chaos/internal/kube/compare"
 	"github.com/operator-chaos/operator-chaos/internal/ui/phrase"
 	"github.com/operator-chaos/operator-chaos/reports"
 )
@@ -58,10 +60,35 @@ func (e *Executor) Unsteady(ctx context.Context) ([]string, error) {
 func (e *Executor) observeNext(ctx context.Context, until time.Time) (at time.Time, ok bool) {
 	observation, at, ok := e.observer.Next(ctx, until)
 	if ok {
+		e.noteOthersFaults(ctx, at, observation)
 		e.recordAt(at, trace.Event{Observed: &observation})
 		e.observer.Follow(e.timeline.Renamed())
 	}
 	return at, ok
+}
+
+// noteOthersFaults finds out whether harm to the family is another fault's doing. That fault's journal is there before its write.
+func (e *Executor) noteOthersFaults(ctx context.Context, at time.Time, observation trace.Observation) {
+	if _, injected := e.timeline.InjectedAt(); !injected || !e.open {
+		return
+	}
+	var harmed []cluster.Ref
+	for _, version := range observation.Objects {
+		for _, item := range e.Fault.Changes.Family() {
+			if now := version.Object; item.Fate == change.Sibling && version.Watch.Role == trace.Successors && version.Name == item.Object.GetName() && version.Watch.Of == item.Ref() &&
+				(now == nil || now.GetDeletionTimestamp() != nil || compare.Loss(item.Object, now).LosesData()) {
+				harmed = append(harmed, item.Ref())
+			}
+		}
+	}
+	if len(harmed) == 0 {
+		return
+	}
+	// If the locks cannot be read, the watches are about to report an outage too.
+	locks, _ := e.journal.OthersLocks(ctx)
+	if others := slices.DeleteFunc(harmed, func(ref cluster.Ref) bool { return !locks.Hold(ref) }); len(others) > 0 {
+		e.recordAt(at, trace.Event{LeftToOthers: others})
+	}
 }
 
 // catchUp records all that the watches have seen until now.

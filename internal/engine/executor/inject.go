@@ -10,6 +10,7 @@ import (
 	"github.com/operator-chaos/operator-chaos/backup"
 	"github.com/operator-chaos/operator-chaos/experiments"
 	"github.com/operator-chaos/operator-chaos/injectors"
+	"github.com/operator-chaos/operator-chaos/internal/engine/change"
 	"github.com/operator-chaos/operator-chaos/internal/engine/scenario"
 	"github.com/operator-chaos/operator-chaos/internal/engine/trace"
 	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
@@ -20,6 +21,8 @@ import (
 const (
 	mostBackups = 4
 	mostApplies = 20
+	// A family that is still changing after mostFamilyBackups is left as it was backed up. The fault does not write to it.
+	mostFamilyBackups = 2
 )
 
 func (e *Executor) backUp(ctx context.Context, _ scenario.Step) (err error) {
@@ -34,6 +37,7 @@ func (e *Executor) backUp(ctx context.Context, _ scenario.Step) (err error) {
 	e.journal, err = e.Store.Begin(ctx, backup.Fault{
 		UID: e.Run.UID, Experiment: e.Run.Experiment, Type: e.Run.Type,
 		TTL: f.Experiment.Spec.Injection.TTL.Duration, Held: f.OutlivesProcess, Probe: e.probe, Actor: e.Actor,
+		Namespace: f.Namespace, Ignore: f.Experiment.Spec.Hypothesis.Ignore,
 	}, f.Changes)
 	if err == nil {
 		e.open = true
@@ -104,15 +108,16 @@ func seek(ctx context.Context, evidence injectors.Evidence) error {
 func (e *Executor) apply(ctx context.Context, step scenario.Step) error {
 	f := &e.Fault
 	defer e.recordPlan()
+	hasScaffolding := len(f.Changes.Targets()) < len(f.Changes)
 	for backups := 1; ; backups++ {
 		if step.Quietly && e.journalBesideTarget() {
 			e.awaitQuiet(ctx, f.Changes.Primary().Target.Object, time.Now())
 		}
 		e.meter.MeasureRate(ctx)
-		if err := e.applyIfCovered(ctx); !errors.Is(err, backup.ErrStale) {
+		if err := e.applyIfCovered(ctx, backups <= mostFamilyBackups && !hasScaffolding); !errors.Is(err, backup.ErrStale) {
 			return err
 		}
-		if backups == mostBackups || len(f.Changes.Targets()) < len(f.Changes) {
+		if backups == mostBackups || hasScaffolding {
 			return fmt.Errorf("%s kept changing while it was being backed up, so it was left alone", f.Changes.Target())
 		}
 		if err := f.Rehearse(ctx); err != nil {
@@ -128,12 +133,17 @@ func (e *Executor) apply(ctx context.Context, step scenario.Step) error {
 }
 
 // applyIfCovered returns backup.ErrStale if the journal has to be written anew.
-func (e *Executor) applyIfCovered(ctx context.Context) error {
+func (e *Executor) applyIfCovered(ctx context.Context, withFamily bool) error {
 	f := &e.Fault
 	for range mostApplies {
 		// The only lock on the target is now this run's own.
-		if err := f.Read(ctx, func(context.Context, cluster.Ref) error { return nil }); err != nil {
+		if err := f.Read(ctx, func(context.Context, change.Plan) error { return nil }); err != nil {
 			return err
+		}
+		if withFamily {
+			if err := f.ReadFamily(ctx, e.journal.WasLocked); err != nil {
+				return err
+			}
 		}
 		if !e.journal.Covers(f.Changes) {
 			break

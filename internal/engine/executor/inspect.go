@@ -32,13 +32,10 @@ func (e *Executor) inspect(ctx context.Context, step scenario.Step) error {
 	}
 	namespace := f.Changes.Namespace()
 	e.view = f.Client.OpenView(namespace)
-	// Nothing cluster-scoped is deleted, apart from a Namespace, so there is no cascade to find there.
 	if namespace != "" {
-		gaps, err := e.view.Index(ctx)
-		if err != nil {
+		if _, err := e.view.Index(ctx); err != nil {
 			return err
 		}
-		e.note(trace.Quote(gaps.Notes()...)...)
 	}
 	if step.Quietly && !e.QuietSince.IsZero() && f.Changes.Primary().NeedsTarget() {
 		// The target itself may still be on its way back.
@@ -49,8 +46,11 @@ func (e *Executor) inspect(ctx context.Context, step scenario.Step) error {
 	if err := f.Read(ctx, e.Store.CheckUnlocked); err != nil {
 		return err
 	}
+	if err := f.ReadFamily(ctx, change.NoneLocked); err != nil {
+		return err
+	}
 	if f.Changes.Primary().Action == injectors.Create {
-		if err := e.Store.CheckUnlocked(ctx, f.Changes.Target()); err != nil {
+		if err := e.Store.CheckUnlocked(ctx, f.Changes); err != nil {
 			return err
 		}
 	}
@@ -58,18 +58,17 @@ func (e *Executor) inspect(ctx context.Context, step scenario.Step) error {
 	if err := f.Rehearse(ctx); err != nil || e.JournalElsewhere {
 		return err
 	}
-	_, err := e.Store.NamespaceFor(ctx, namespace)
+	_, err := e.Store.PlaceFor(ctx, f.Changes)
 	return err
 }
 
 func (e *Executor) recordPlan() {
-	e.note(e.Fault.Notes...)
-	e.Fault.Notes = nil
 	if len(e.Fault.Changes) == 0 {
 		return
 	}
 	planned := trace.Planned{Target: reports.Object(e.Fault.Changes.Target())}
 	for _, c := range e.Fault.Changes {
+		e.note(trace.Quote(c.Gaps.Notes()...)...)
 		items := c.Doomed()
 		if len(items) == 0 {
 			items = []change.Item{c.Target}
@@ -82,7 +81,7 @@ func (e *Executor) recordPlan() {
 }
 
 func (e *Executor) endDryRun(ctx context.Context, _ scenario.Step) error {
-	err := e.Store.CheckUnlocked(ctx, e.Fault.Changes.Target())
+	err := e.Store.CheckUnlocked(ctx, e.Fault.Changes)
 	if err == nil {
 		e.Stop(reports.Skipped, trace.DryRun.With(), false)
 	}

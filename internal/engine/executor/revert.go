@@ -25,6 +25,9 @@ func (e *Executor) lift(ctx context.Context, _ scenario.Step) (endedEarly error)
 	e.say("ending the fault", time.Time{})
 	e.lifted = true
 	outcome := e.journal.Lift(ctx)
+	if outcome.Amended != nil {
+		e.record(trace.Event{Amended: outcome.Amended.Targets()})
+	}
 	e.recordRevert(outcome)
 	if outcome.Err != nil {
 		return fmt.Errorf("the fault could not be reverted, so there was nothing to recover from: %s", outcome.Err.Error())
@@ -52,6 +55,11 @@ func (e *Executor) confirm(ctx context.Context, _ scenario.Step) error {
 func (e *Executor) revert(ctx context.Context, _ scenario.Step) error {
 	result := e.timeline.Result()
 	options := backup.RevertOptions{Stuck: violates(result, reports.StuckTerminating), SeenCorrect: result.Verdict == reports.Resilient}
+	e.catchUp(ctx)
+	options.Untouched, options.LeftToOthers = e.timeline.Untouched(), e.timeline.LeftToOthers()
+	if ctx.Err() != nil {
+		options.Untouched = nil
+	}
 	if violates(result, reports.Unstable) {
 		options.Keep = result.Target.String() + " came back, but may vanish again"
 	}

@@ -31,7 +31,7 @@ func ClaimName(ref cluster.Ref) string {
 // Claim says what other runs must leave alone while this fault is tested. Family
 // names more that the run both relies on and disturbs. The view must have been indexed.
 func (f *Fault) Claim(ctx context.Context, view *cluster.View, family []string, withChecks bool) scheduler.Claim {
-	family = slices.Clone(family)
+	family, runsFinalizer := slices.Clone(family), false
 	for i, c := range f.Changes {
 		ref := c.Target.Ref()
 		var target *unstructured.Unstructured
@@ -39,6 +39,13 @@ func (f *Fault) Claim(ctx context.Context, view *cluster.View, family []string, 
 			target, _ = f.Client.Find(ctx, ref)
 		}
 		family = append(family, f.withOwners(ctx, view, ref, target)...)
+		if target != nil {
+			// A dependent may have another owner too.
+			for _, owned := range view.Descendants(target.GetUID(), 0) {
+				family = append(family, ClaimName(owned.Ref()))
+			}
+			runsFinalizer = runsFinalizer || c.Action == injectors.Delete && kinds.RunsOperatorCode(target)
+		}
 		if target == nil || len(target.GetOwnerReferences()) == 0 {
 			// With nothing to go by, all such targets of a namespace may be one operator's.
 			family = append(family, "unowned in "+ref.Namespace)
@@ -49,8 +56,8 @@ func (f *Fault) Claim(ctx context.Context, view *cluster.View, family []string, 
 	}
 	namespace, action, target := f.Changes.Namespace(), f.Changes.Primary().Action, f.Changes.Target()
 	claim := scheduler.Claim{ReliesOn: slices.Concat(family, NamespaceClaim(namespace).ReliesOn), Disturbs: family}
-	// A quota, a policy or a webhook affects its neighbours too.
-	if action == injectors.Create || action == injectors.Exec || target.Namespace == "" {
+	// A quota, a policy, a webhook or a finalizer affects its neighbours too.
+	if action == injectors.Create || action == injectors.Exec || target.Namespace == "" || runsFinalizer {
 		claim.Disturbs = append(claim.Disturbs, everythingIn(namespace))
 	}
 	// Some operators wake for any Secret of the namespace, whoever owns it.

@@ -17,7 +17,6 @@ import (
 	"github.com/operator-chaos/operator-chaos/injectors"
 	"github.com/operator-chaos/operator-chaos/internal/engine/change"
 	"github.com/operator-chaos/operator-chaos/internal/engine/observe"
-	"github.com/operator-chaos/operator-chaos/internal/engine/trace"
 	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
 	"github.com/operator-chaos/operator-chaos/internal/kube/kinds"
 	"github.com/operator-chaos/operator-chaos/safety"
@@ -31,8 +30,8 @@ type Request struct {
 	Injector       injectors.Injector
 	// AllowNamespaces lifts the protection of these namespaces.
 	AllowNamespaces []string
-	// OutlivesProcess says that the fault is to be left in force.
-	OutlivesProcess bool
+	// OutlivesProcess says that the fault is to be left in force, and Scanned that a scan wrote the experiment.
+	OutlivesProcess, Scanned bool
 }
 
 // Fault is a Request that has been planned.
@@ -43,7 +42,6 @@ type Fault struct {
 	Injection injectors.Plan
 	Changes   change.Plan
 	Policy    safety.Policy
-	Notes     []trace.Fact
 	// disturbed holds the pods that Injection.Disturbs names.
 	disturbed []*unstructured.Unstructured
 }
@@ -67,7 +65,7 @@ func IsRefusal(err error) bool {
 
 // Plan asks the injector for its changes. What their names alone rule out is refused, whether or not the objects exist.
 func Plan(ctx context.Context, request Request) Fault {
-	f := Fault{Request: request, Policy: safety.Policy{Type: request.Injector.Type(), BlastRadius: request.Experiment.Spec.BlastRadius, Lifted: request.AllowNamespaces}}
+	f := Fault{Request: request, Policy: safety.Policy{Type: request.Injector.Type(), BlastRadius: request.Experiment.Spec.BlastRadius, Lifted: request.AllowNamespaces, Scanned: request.Scanned}}
 	for _, stage := range []func(context.Context) error{f.check, f.askInjector, f.resolveForbidden, f.check} {
 		if f.Err = stage(ctx); f.Err != nil {
 			break
@@ -81,28 +79,16 @@ func Plan(ctx context.Context, request Request) Fault {
 
 func (f *Fault) check(context.Context) error { return Refuse(f.Policy.Refusals(f.Changes)...) }
 
-// resolveForbidden lets svc/web protect Service/web. A bare kind protects its namesakes in every group.
-func (f *Fault) resolveForbidden(ctx context.Context) error {
-	for _, entry := range f.Policy.BlastRadius.ForbiddenResources {
-		kind, name, _ := strings.Cut(entry, "/")
-		resource, err := f.Client.Resolve(ctx, "", kind)
-		ref := resource.Ref("", name)
-		switch {
-		case errors.As(err, new(*cluster.KindError)):
-			f.Notes, ref = append(f.Notes, *trace.ForbiddenBySpelling.With(entry, err.Error())), cluster.Ref{Kind: kind, Name: name}
-		case err != nil:
-			return err
-		case !strings.Contains(kind, "."):
-			ref.APIVersion = ""
-		}
-		f.Policy.Forbidden = append(f.Policy.Forbidden, ref)
+func (f *Fault) resolveForbidden(ctx context.Context) (err error) {
+	f.Policy.Forbidden, err = f.Client.ParsePatterns(ctx, f.Policy.BlastRadius.ForbiddenResources)
+	if errors.As(err, new(*cluster.PatternError)) {
+		return Refuse(strings.TrimPrefix(f.Experiment.Source+": blastRadius.forbiddenResources: "+err.Error(), ": "))
 	}
-	return nil
+	return err
 }
 
-// Read brings the changes up to date with the cluster, and checks them. If a target cannot be
-// read, explain may give a better reason. The namespace must have been indexed.
-func (f *Fault) Read(ctx context.Context, explain func(context.Context, cluster.Ref) error) error {
+// Read brings the changes up to date with the cluster, and checks them. If a target cannot be read, explain may give a better reason.
+func (f *Fault) Read(ctx context.Context, explain func(context.Context, change.Plan) error) error {
 	var changes change.Plan
 	for _, c := range f.Changes {
 		read, err := change.Read(ctx, f.Client, c)
@@ -110,11 +96,26 @@ func (f *Fault) Read(ctx context.Context, explain func(context.Context, cluster.
 			err = fmt.Errorf("%s does not exist", c.Target.Ref())
 		}
 		if err != nil {
-			return cmp.Or(explain(ctx, c.Target.Ref()), err)
+			return cmp.Or(explain(ctx, change.Plan{c}), err)
 		}
+		read.Orphans = read.CanOrphan() && len(read.Gaps.Forbidden) > 0 && !f.Policy.Allows(experiments.UnlistedDependents)
 		changes = append(changes, read)
 	}
 	f.Changes = changes.Disturbing(f.disturbed)
+	return f.check(ctx)
+}
+
+// ReadFamily comes after Read. It leaves out the objects that are locked.
+func (f *Fault) ReadFamily(ctx context.Context, locked func(cluster.Ref) bool) error {
+	query := change.FamilyQuery{Locked: locked}
+	if target := f.Changes.Primary().Target.Object; len(target.GetOwnerReferences()) == 0 {
+		query.Named = f.Owner(ctx, target)
+	}
+	family, err := change.ReadFamily(ctx, f.Client, f.Changes, query)
+	if err != nil {
+		return fmt.Errorf("cannot read the family of %s: %w", f.Changes.Target(), err)
+	}
+	f.Changes = f.Changes.WithFamily(family)
 	return f.check(ctx)
 }
 
@@ -123,14 +124,11 @@ func (f *Fault) Rehearse(ctx context.Context) error {
 	if err := backup.Rehearse(ctx, f.Client, f.Changes); err != nil {
 		return err
 	}
-	for i := range f.Changes {
-		gaps, err := f.Changes[i].FindOutsiders(ctx, f.Client)
-		if err != nil {
-			return err
-		}
-		f.Notes = append(f.Notes, trace.Quote(gaps.Notes()...)...)
+	hazards, err := backup.StatusHazards(ctx, f.Client, f.Changes)
+	if err != nil {
+		return err
 	}
-	return f.check(ctx)
+	return Refuse(f.Policy.Refusals(f.Changes, hazards...)...)
 }
 
 // Expectation returns hypothesis.expect. By default, an operator is to repair an object that has an owner.

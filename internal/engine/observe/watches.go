@@ -35,7 +35,14 @@ func New(ctx context.Context, client *cluster.Client, experiment experiments.Exp
 	}
 	errs = append(errs, o.addOperator(ctx))
 	for _, c := range changes.Targets() {
-		errs = append(errs, o.addFamily(ctx, c))
+		errs = append(errs, o.addTarget(ctx, c))
+	}
+	if o.withFault {
+		for _, item := range changes.Family() {
+			if ref := item.Ref(); item.Fate != change.Nearby {
+				errs = append(errs, o.add(ctx, trace.Watch{Role: trace.Successors, Of: ref}, ref, cluster.Selection{Name: ref.Name, Seed: item.Object}))
+			}
+		}
 	}
 	return o, cmp.Or(errs...)
 }
@@ -108,7 +115,7 @@ func refTo(kind kinds.Kind) cluster.Ref {
 	return cluster.Ref{APIVersion: kind.APIVersion, Kind: kind.Name}
 }
 
-func (o *Observer) addFamily(ctx context.Context, c change.Change) error {
+func (o *Observer) addTarget(ctx context.Context, c change.Change) error {
 	if c.Action == injectors.Exec {
 		return nil
 	}

@@ -66,6 +66,9 @@ func (w *writer) test(m *member) Test {
 	}
 	test.Experiment = w.deletion(w.name(deleteFault, m), target)
 	spec := &test.Experiment.Spec
+	if !w.ExcludedMayGo {
+		spec.BlastRadius.ForbiddenResources = w.Exclude
+	}
 	spec.Target = experiments.Target{
 		Operator:  cmp.Or(owner.GroupVersionKind().Group, "kubernetes"),
 		Component: owner.GetKind() + "/" + owner.GetName(),

@@ -151,7 +151,7 @@ func (f *finder) addLabelled(ctx context.Context, owners []*unstructured.Unstruc
 	if f.Selector == "" {
 		return nil
 	}
-	matches, err := f.views[0].Labelled(ctx, f.Selector)
+	matches, err := f.views[0].Select(ctx, cluster.Selection{Labels: f.Selector})
 	if err != nil {
 		return err
 	}

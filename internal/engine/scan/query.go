@@ -20,6 +20,8 @@ type Query struct {
 	Selector              string
 	Include, Exclude      []string
 	RecoveryTimeout       time.Duration
+	// ExcludedMayGo allows a test that takes an excluded object along with its owner.
+	ExcludedMayGo bool
 	// Faults adds tests that change each object to those that delete it.
 	Faults bool
 }

@@ -36,6 +36,10 @@ type Event struct {
 	Note     *Fact          `json:"note,omitempty"`
 	Stopped  *Stop          `json:"stopped,omitempty"`
 	Mark     Mark           `json:"mark,omitempty"`
+	// LeftToOthers lists members of the family that another fault has locked, so that what happens to them is not judged.
+	LeftToOthers []cluster.Ref `json:"leftToOthers,omitempty"`
+	// Amended is the baseline's changes, with what was written to their objects while a finalizer held them.
+	Amended change.Plan `json:"amended,omitempty"`
 }
 
 // Mark is an event that has no data but its time.

@@ -46,7 +46,6 @@ const (
 	OperatorKindUnknown Code = "operatorKindUnknown"
 	OperatorMissing     Code = "operatorMissing"
 	EndpointsUnwatched  Code = "endpointsUnwatched"
-	ForbiddenBySpelling Code = "forbiddenBySpelling"
 	NeverQuiet          Code = "neverQuiet"
 	MetricsUnusable     Code = "metricsUnusable"
 	RanBeside           Code = "ranBeside"
@@ -86,7 +85,6 @@ var wordings = map[Code]string{
 	OperatorKindUnknown: "target.resource was not watched for crashes: %s",
 	OperatorMissing:     "%s does not exist, so no operator was watched for crashes",
 	EndpointsUnwatched:  "the endpoints of %s were not watched: the caller may not %s",
-	ForbiddenBySpelling: "forbiddenResources entry %s is matched by its spelling alone: %s",
 	NeverQuiet:          "the operator was still writing after %s, so it may have repaired the target by accident",
 	MetricsUnusable:     "cycles are counted from writes, because the operator's metrics could not be used: %s",
 	RanBeside:           "it ran beside %s, so either fault may have woken the operator for both",

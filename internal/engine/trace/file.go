@@ -75,7 +75,7 @@ func Read(r io.Reader) ([]Event, error) {
 			return nil, fmt.Errorf("event %d belongs to another run: a file holds one trace", len(events)+1)
 		case event.Stopped != nil && !slices.Contains([]reports.Verdict{reports.Inconclusive, reports.Refused, reports.Skipped}, event.Stopped.Verdict):
 			return nil, fmt.Errorf("event %d is damaged: a run cannot stop as %q", len(events)+1, event.Stopped.Verdict)
-		case event.Baseline != nil && (len(event.Baseline.Changes) == 0 || slices.ContainsFunc(event.Baseline.Changes, damaged)):
+		case slices.ContainsFunc(event.Amended, damaged), event.Baseline != nil && (len(event.Baseline.Changes) == 0 || slices.ContainsFunc(event.Baseline.Changes, damaged)):
 			return nil, fmt.Errorf("event %d is damaged: its changes are incomplete", len(events)+1)
 		}
 		events = append(events, event)
@@ -83,6 +83,6 @@ func Read(r io.Reader) ([]Event, error) {
 }
 
 func damaged(c change.Change) bool {
-	return slices.ContainsFunc(c.Items(), func(item change.Item) bool { return item.Object == nil }) ||
+	return slices.ContainsFunc(slices.Concat(c.Items(), c.Family), func(item change.Item) bool { return item.Object == nil }) ||
 		slices.ContainsFunc(c.Edits, func(edit change.Edit) bool { return !edit.Valid() })
 }

@@ -7,9 +7,11 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"encoding/pem"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/operator-chaos/operator-chaos/internal/engine/change"
 	"github.com/operator-chaos/operator-chaos/internal/kube/kinds"
 )
 
@@ -23,17 +25,19 @@ func NewRedactor() Redactor { return Redactor{[]byte(rand.Text())} }
 // Redact changes the event in place, but none of the objects that it points to.
 func (r Redactor) Redact(event *Event) {
 	var versions []Version
+	changes := event.Amended
 	switch {
 	case event.Watching != nil:
 		versions = event.Watching.First.Objects
 	case event.Observed != nil:
 		versions = event.Observed.Objects
 	case event.Baseline != nil:
-		for i, c := range event.Baseline.Changes {
-			// A plugin's parameters may be secret too.
-			c.Parameters = nil
-			event.Baseline.Changes[i] = c.Transformed(r.object)
-		}
+		changes = event.Baseline.Changes
+	}
+	for i, c := range changes {
+		// A plugin's parameters may be secret too. What is only nearby is not judged, and may be anyone's.
+		c.Parameters, c.Family = nil, slices.DeleteFunc(slices.Clone(c.Family), func(item change.Item) bool { return item.Fate == change.Nearby })
+		changes[i] = c.Transformed(r.object)
 	}
 	for i := range versions {
 		versions[i].Object = r.object(versions[i].Object)

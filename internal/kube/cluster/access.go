@@ -1,12 +1,14 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
 	"golang.org/x/sync/errgroup"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
@@ -49,9 +51,7 @@ func (c *Client) MissingRights(ctx context.Context, rights []Right) ([]Right, er
 	group.SetLimit(16)
 	for i, right := range rights {
 		review := &authorizationv1.SelfSubjectAccessReview{}
-		review.Spec.ResourceAttributes = &authorizationv1.ResourceAttributes{
-			Namespace: right.Namespace, Group: right.Group, Resource: right.Resource, Subresource: right.Subresource, Name: right.Name, Verb: right.Verb,
-		}
+		review.Spec.ResourceAttributes = right.attributes()
 		group.Go(func() error {
 			return Do(ctx, func(ctx context.Context) error {
 				answer, err := c.Typed.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
@@ -70,6 +70,34 @@ func (c *Client) MissingRights(ctx context.Context, rights []Right) ([]Right, er
 		}
 	}
 	return lacking, nil
+}
+
+// Identity returns the user and groups of a binding's subject. It includes the groups that the API server adds, since they can grant rights too.
+func Identity(subject rbacv1.Subject, bindingNamespace string) (user string, groups []string) {
+	const everyone = "system:authenticated"
+	switch subject.Kind {
+	case rbacv1.ServiceAccountKind:
+		namespace := cmp.Or(subject.Namespace, bindingNamespace)
+		return AccountUser(namespace, subject.Name), []string{"system:serviceaccounts", "system:serviceaccounts:" + namespace, everyone}
+	case rbacv1.GroupKind:
+		return "", []string{subject.Name, everyone}
+	}
+	return subject.Name, []string{everyone}
+}
+
+// Allows reports whether the subject of a binding in the right's namespace has that right.
+func (c *Client) Allows(ctx context.Context, subject rbacv1.Subject, right Right) (bool, error) {
+	review := &authorizationv1.LocalSubjectAccessReview{ObjectMeta: metav1.ObjectMeta{Namespace: right.Namespace}}
+	review.Spec.ResourceAttributes = right.attributes()
+	review.Spec.User, review.Spec.Groups = Identity(subject, right.Namespace)
+	answer, err := Call(ctx, func(ctx context.Context) (*authorizationv1.LocalSubjectAccessReview, error) {
+		return c.Typed.AuthorizationV1().LocalSubjectAccessReviews(right.Namespace).Create(ctx, review, metav1.CreateOptions{})
+	})
+	return err == nil && answer.Status.Allowed, err
+}
+
+func (r Right) attributes() *authorizationv1.ResourceAttributes {
+	return &authorizationv1.ResourceAttributes{Namespace: r.Namespace, Group: r.Group, Resource: r.Resource, Subresource: r.Subresource, Name: r.Name, Verb: r.Verb}
 }
 
 // Caller returns the user that the API server authenticates the caller as.

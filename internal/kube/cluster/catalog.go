@@ -103,6 +103,16 @@ func (k *catalog) add(version schema.GroupVersion, served []metav1.APIResource) 
 	}
 }
 
+// downWithObjects names the APIs that are down, apart from those for metrics, which store nothing.
+func (k *catalog) downWithObjects() (names []string) {
+	for _, version := range k.down {
+		if !strings.HasSuffix(version.Group, "metrics.k8s.io") {
+			names = append(names, version.String())
+		}
+	}
+	return names
+}
+
 // collectable returns the namespaced or the cluster-scoped kinds that garbage collection can delete, each once.
 func (k *catalog) collectable(namespaced bool) []Resource {
 	var found []Resource

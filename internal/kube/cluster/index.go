@@ -10,7 +10,7 @@ import (
 	"github.com/operator-chaos/operator-chaos/internal/kube/kinds"
 )
 
-// Owned is an object that has an owner.
+// Owned is an object that has an owner, or labels that may name one.
 type Owned struct {
 	Meta
 	resource *Resource
@@ -19,8 +19,19 @@ type Owned struct {
 // Ref names the object.
 func (o Owned) Ref() Ref { return o.resource.Ref(o.Namespace, o.Name) }
 
-// index records the owner references in a namespace, and when each object or one of its dependents was
-// last written. It keeps no entry for the ownership of an object that has no owner.
+// newNode returns nil for an object that an index need not know.
+func newNode(resource *Resource, meta Meta) *Owned {
+	meta.Annotations = nil
+	if len(meta.Owners) > 0 {
+		meta.Labels = nil
+	} else if len(meta.Labels) == 0 || !kinds.For(resource.Ref("", "").GroupKind()).Irreplaceable {
+		return nil
+	}
+	return &Owned{meta, resource}
+}
+
+// index records the owner references in a namespace, and when each object or one of its dependents was last
+// written. Of the objects that have no owner, it keeps only the labelled ones of irreplaceable kinds, as dependents of "".
 type index struct {
 	owned      map[types.UID]*Owned
 	dependents map[types.UID]map[*Owned]bool
@@ -32,22 +43,23 @@ func newIndex() index {
 	return index{owned: map[types.UID]*Owned{}, dependents: map[types.UID]map[*Owned]bool{}, lastWrite: map[types.UID]time.Time{}}
 }
 
-func (x *index) replace(resource *Resource, owned []Meta) {
+func (x *index) replace(resource *Resource, nodes []*Owned) {
 	for uid, node := range x.owned {
 		if node.resource == resource {
 			x.remove(uid)
 		}
 	}
-	for _, meta := range owned {
-		x.put(&Owned{meta, resource})
+	for _, node := range nodes {
+		x.put(node)
 	}
 }
 
 func (x *index) record(resource *Resource, e event) {
-	meta := Meta{e.object.GetNamespace(), e.object.GetName(), e.object.GetUID(), e.object.GetOwnerReferences()}
+	o := e.object
+	meta := Meta{Namespace: o.GetNamespace(), Name: o.GetName(), UID: o.GetUID(), Version: o.GetResourceVersion(), Owners: o.GetOwnerReferences(), Labels: o.GetLabels()}
 	x.remove(meta.UID)
-	if !e.deleted && len(meta.Owners) > 0 {
-		x.put(&Owned{meta, resource})
+	if node := newNode(resource, meta); node != nil && !e.deleted {
+		x.put(node)
 	}
 	// A Lease is renewed all the time and triggers no reconcile, so its renewals do not count as activity.
 	if kinds.Lease.Is(e.object) && !e.deleted {
@@ -63,10 +75,17 @@ func (x *index) record(resource *Resource, e event) {
 	}
 }
 
+func (o *Owned) ownersOrNone() []metav1.OwnerReference {
+	if len(o.Owners) == 0 {
+		return []metav1.OwnerReference{{}}
+	}
+	return o.Owners
+}
+
 func (x *index) put(node *Owned) {
 	x.remove(node.UID)
 	x.owned[node.UID] = node
-	for _, owner := range node.Owners {
+	for _, owner := range node.ownersOrNone() {
 		if x.dependents[owner.UID] == nil {
 			x.dependents[owner.UID] = map[*Owned]bool{}
 		}
@@ -80,7 +99,7 @@ func (x *index) remove(uid types.UID) {
 		return
 	}
 	delete(x.owned, uid)
-	for _, owner := range node.Owners {
+	for _, owner := range node.ownersOrNone() {
 		delete(x.dependents[owner.UID], node)
 		if len(x.dependents[owner.UID]) == 0 {
 			delete(x.dependents, owner.UID)

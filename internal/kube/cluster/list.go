@@ -25,14 +25,21 @@ type Selection struct {
 	Keep func(*unstructured.Unstructured) bool
 	// StartEmpty makes a Mirror skip its first list. Use it when only objects that are created later matter.
 	StartEmpty bool
+	// Seed, if set, is an object that the caller has just read. A Mirror starts from it and relies on the watch
+	// alone, so following it costs no request. If that watch is not allowed, the Set is left out.
+	Seed *unstructured.Unstructured
 }
 
-// Meta is the part of an object's metadata that identifies the object and its owners.
+// Meta is the part of an object's metadata that identifies the object, its version and its owners.
 type Meta struct {
 	Namespace string                  `json:"namespace"`
 	Name      string                  `json:"name"`
 	UID       types.UID               `json:"uid"`
+	Version   string                  `json:"resourceVersion"`
 	Owners    []metav1.OwnerReference `json:"ownerReferences"`
+	// An Ownership leaves out the annotations, and the labels of an object that has an owner.
+	Labels      map[string]string `json:"labels"`
+	Annotations map[string]string `json:"annotations"`
 }
 
 // List returns the selected objects. It decodes them one at a time, so only those that it keeps use memory.

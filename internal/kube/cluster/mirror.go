@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
@@ -58,6 +59,9 @@ func (c *Client) NewMirror() *Mirror {
 func (m *Mirror) Add(selection Selection) *Set {
 	view := m.client.OpenView(selection.Resource.scope(selection.Namespace))
 	set := &Set{Selection: selection, mirror: m, watch: view.watchOf(selection.Resource), objects: map[string]*unstructured.Unstructured{}}
+	if seed := selection.Seed; seed != nil {
+		set.objects[seed.GetName()], set.listedVersion = seed, seed.GetResourceVersion()
+	}
 	m.sets = append(m.sets, set)
 	return set
 }
@@ -73,11 +77,13 @@ func (m *Mirror) Start(ctx context.Context) error {
 		if err := set.watch.awaitStart(ctx); err != nil {
 			return err
 		}
-		if err := Retry(ctx, retryLimit, set.listen); err != nil {
+		if err := Retry(ctx, retryLimit, set.listen); set.Seed != nil && apierrors.IsForbidden(err) {
+			set.objects = nil
+		} else if err != nil {
 			return fmt.Errorf("cannot watch %s: %w", set.Resource.GroupResource(), err)
 		}
 	}
-	return m.read(ctx, slices.DeleteFunc(slices.Clone(m.sets), func(set *Set) bool { return set.StartEmpty }))
+	return m.read(ctx, slices.DeleteFunc(slices.Clone(m.sets), func(set *Set) bool { return set.StartEmpty || set.Seed != nil }))
 }
 
 func (s *Set) listen() error {
@@ -109,10 +115,11 @@ func (m *Mirror) WatchesUp() bool {
 // Refresh reads the Sets from the server. A dead connection
 // looks the same as a quiet one, so a verdict must not rely only on the absence of events.
 func (m *Mirror) Refresh(ctx context.Context) error {
-	if err := m.read(ctx, m.sets); err != nil {
+	sets := slices.DeleteFunc(slices.Clone(m.sets), func(set *Set) bool { return set.Seed != nil && !set.down })
+	if err := m.read(ctx, sets); err != nil {
 		return err
 	}
-	for _, set := range m.sets {
+	for _, set := range sets {
 		set.down = set.listen() != nil
 	}
 	return nil

@@ -76,6 +76,21 @@ func (c *Client) Resolve(ctx context.Context, apiVersion, kind string) (Resource
 	return known.resolve(apiVersion, kind)
 }
 
+// Namesakes returns every kind that goes by this name, whichever of them Resolve would pick.
+func (c *Client) Namesakes(ctx context.Context, kind string) (found []schema.GroupKind, err error) {
+	known, err := c.discover(ctx, time.Time{})
+	if err != nil {
+		return nil, err
+	}
+	name, qualifier, _ := strings.Cut(strings.ToLower(kind), ".")
+	for _, resource := range known.resources {
+		if resource.matches(name, qualifier) {
+			found = append(found, resource.Ref("", "").GroupKind())
+		}
+	}
+	return found, nil
+}
+
 // ResolvePreferred is like Resolve, but always returns the kind's preferred version, at which no field is lost.
 func (c *Client) ResolvePreferred(ctx context.Context, apiVersion, kind string) (Resource, error) {
 	resource, err := c.Resolve(ctx, apiVersion, kind)

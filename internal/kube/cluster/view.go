@@ -1,15 +1,12 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -26,9 +23,9 @@ type View struct {
 	stop      context.CancelFunc
 	users     int // guarded by client.viewsMu
 
-	mu      sync.Mutex
+	// The Ownership's mutex guards the fields below it too.
+	Ownership
 	watches map[schema.GroupVersionResource]*sharedWatch
-	index   index
 	catalog *catalog
 }
 
@@ -39,7 +36,7 @@ func (c *Client) OpenView(namespace string) *View {
 	defer c.viewsMu.Unlock()
 	view := c.views[namespace]
 	if view == nil {
-		view = &View{client: c, namespace: namespace, watches: map[schema.GroupVersionResource]*sharedWatch{}, index: newIndex()}
+		view = &View{client: c, namespace: namespace, watches: map[schema.GroupVersionResource]*sharedWatch{}, Ownership: Ownership{index: newIndex()}}
 		view.ctx, view.stop = context.WithCancel(context.Background())
 		c.views[namespace] = view
 	}
@@ -118,20 +115,9 @@ func (v *View) Index(ctx context.Context) (Gaps, error) {
 		gaps, err = v.gaps(watches)
 		return err
 	})
-	for _, version := range known.down {
-		gaps.Down = append(gaps.Down, version.String())
-	}
+	gaps.Down = append(gaps.Down, known.downWithObjects()...)
 	slices.Sort(gaps.Down)
 	return gaps, err
-}
-
-// Indexed returns the kinds that Index reads.
-func (v *View) Indexed(ctx context.Context) ([]Resource, error) {
-	known, err := v.currentCatalog(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return known.collectable(v.namespace != ""), nil
 }
 
 // currentCatalog reads discovery again for each new View, and every 30 seconds for a View that stays open.
@@ -168,8 +154,8 @@ func (v *View) gaps(watches []*sharedWatch) (Gaps, error) {
 	return gaps, nil
 }
 
-// Labelled returns the objects of every indexed kind that match the label selector.
-func (v *View) Labelled(ctx context.Context, selector string) ([]*unstructured.Unstructured, error) {
+// Select returns the objects of every indexed kind that the selection's Labels and Keep accept.
+func (v *View) Select(ctx context.Context, selection Selection) ([]*unstructured.Unstructured, error) {
 	known, err := v.currentCatalog(ctx)
 	if err != nil {
 		return nil, err
@@ -183,54 +169,14 @@ func (v *View) Labelled(ctx context.Context, selector string) ([]*unstructured.U
 		if inGaps {
 			continue
 		}
-		objects, err := v.client.List(ctx, Selection{Resource: resource, Namespace: v.namespace, Labels: selector})
+		selection.Resource, selection.Namespace = resource, v.namespace
+		objects, err := v.client.List(ctx, selection)
 		if err != nil {
 			return nil, err
 		}
 		all = append(all, objects...)
 	}
 	return all, nil
-}
-
-// Dependents returns the direct dependents of the uid, sorted by kind and name.
-func (v *View) Dependents(uid types.UID) []Owned {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	var children []Owned
-	for node := range v.index.dependents[uid] {
-		children = append(children, *node)
-	}
-	slices.SortFunc(children, func(a, b Owned) int {
-		return cmp.Or(cmp.Compare(a.resource.Kind, b.resource.Kind), cmp.Compare(a.Name, b.Name), cmp.Compare(a.UID, b.UID))
-	})
-	return children
-}
-
-// Descendants returns the dependents, then their dependents, down to depth
-// levels. Each appears once. A depth of zero means no limit.
-func (v *View) Descendants(uid types.UID, depth int) []Owned {
-	var all []Owned
-	seen := map[types.UID]bool{uid: true}
-	for level, parents := 1, []types.UID{uid}; len(parents) > 0 && (depth == 0 || level <= depth); level++ {
-		var next []types.UID
-		for _, parent := range parents {
-			for _, child := range v.Dependents(parent) {
-				if !seen[child.UID] {
-					seen[child.UID] = true
-					all, next = append(all, child), append(next, child.UID)
-				}
-			}
-		}
-		parents = next
-	}
-	return all
-}
-
-// Ancestors returns the owners, then their owners, and so on.
-func (v *View) Ancestors(owners []metav1.OwnerReference) []metav1.OwnerReference {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	return v.index.ancestors(owners)
 }
 
 // AwaitQuiet waits until neither the objects nor their dependents have been written for quietFor. That time

@@ -67,14 +67,19 @@ func (w *sharedWatch) run(ctx context.Context) {
 }
 
 func (w *sharedWatch) list(ctx context.Context) (string, error) {
-	owned, version, err := w.view.client.ListMeta(ctx, Selection{Resource: w.resource, Namespace: w.view.namespace},
-		func(meta Meta) bool { return len(meta.Owners) > 0 })
+	var nodes []*Owned
+	_, version, err := w.view.client.ListMeta(ctx, Selection{Resource: w.resource, Namespace: w.view.namespace}, func(meta Meta) bool {
+		if node := newNode(&w.resource, meta); node != nil {
+			nodes = append(nodes, node)
+		}
+		return false
+	})
 	if err != nil {
 		return "", err
 	}
 	w.view.mu.Lock()
 	defer w.view.mu.Unlock()
-	w.view.index.replace(&w.resource, owned)
+	w.view.index.replace(&w.resource, nodes)
 	return version, nil
 }
 

@@ -29,10 +29,7 @@ var volatileAnnotations = []string{
 
 // normalized returns a copy without the ignored paths, and without what differs on a correct recreation.
 func normalized(object *unstructured.Unstructured, ignore []fieldpath.Path) *unstructured.Unstructured {
-	result := object.DeepCopy()
-	for _, path := range ignore {
-		path.Remove(result.Object)
-	}
+	result := without(object, ignore)
 	for _, path := range [][]string{{"metadata", "annotations"}, {"spec", "template", "metadata", "annotations"}} {
 		annotations, _, _ := unstructured.NestedFieldNoCopy(result.Object, path...)
 		drop(annotations, volatileAnnotations...)
@@ -42,6 +39,14 @@ func normalized(object *unstructured.Unstructured, ignore []fieldpath.Path) *uns
 	dropIfEmpty(result, "data")
 	dropIfEmpty(result, "binaryData")
 	kinds.Normalize(result)
+	return result
+}
+
+func without(object *unstructured.Unstructured, ignore []fieldpath.Path) *unstructured.Unstructured {
+	result := object.DeepCopy()
+	for _, path := range ignore {
+		path.Remove(result.Object)
+	}
 	return result
 }
 

@@ -64,8 +64,6 @@ type Attachment struct {
 	Keep         func(*unstructured.Unstructured) bool
 	// Rebuilt is true if a controller creates the objects again, so that nothing is lost without their backup.
 	Rebuilt bool
-	// Tokens is true for a ServiceAccount's tokens, which no restore can make valid again.
-	Tokens bool
 }
 
 // Attached returns what is attached to the object, or nil for most kinds.
@@ -82,7 +80,7 @@ func serviceEndpoints(service *unstructured.Unstructured) *Attachment {
 
 func accountTokens(account *unstructured.Unstructured) *Attachment {
 	return &Attachment{
-		Kind: Secret, Fields: "type=" + string(corev1.SecretTypeServiceAccountToken), Tokens: true,
+		Kind: Secret, Fields: "type=" + string(corev1.SecretTypeServiceAccountToken),
 		Keep: func(secret *unstructured.Unstructured) bool {
 			return secret.GetAnnotations()[corev1.ServiceAccountNameKey] == account.GetName()
 		},
@@ -101,6 +99,33 @@ func AttachedToAny(parents []*unstructured.Unstructured) func(*unstructured.Unst
 	return func(object *unstructured.Unstructured) bool {
 		return slices.ContainsFunc(attached[object.GetName()], func(kind Kind) bool { return kind.Is(object) })
 	}
+}
+
+// RunsOperatorCode reports whether the object has a finalizer that is not Kubernetes' own. Such a finalizer may delete anything.
+func RunsOperatorCode(object *unstructured.Unstructured) bool {
+	return slices.ContainsFunc(object.GetFinalizers(), func(finalizer string) bool {
+		domain, _, _ := strings.Cut("."+finalizer, "/")
+		return finalizer != metav1.FinalizerOrphanDependents && finalizer != metav1.FinalizerDeleteDependents &&
+			!strings.HasSuffix(domain, ".kubernetes.io") && !strings.HasSuffix(domain, ".k8s.io") && domain != ".chaos.operatorchaos.io"
+	})
+}
+
+// SeldomOwned reports whether a resource is one of Kubernetes' own that the `admin` role cannot list, and that operators do not create.
+func SeldomOwned(resource string) bool {
+	return slices.Contains([]string{"podtemplates", "csistoragecapacities.storage.k8s.io", "leasecandidates.coordination.k8s.io"}, resource) ||
+		strings.HasSuffix(resource, ".resource.k8s.io")
+}
+
+// HasStarted reports whether a pod is on a node, which gives it its volumes.
+func HasStarted(pod *unstructured.Unstructured) bool {
+	return child(pod.Object, "spec")["nodeName"] != nil || child(pod.Object, "status")["phase"] == string(corev1.PodRunning)
+}
+
+// MountsToken reports whether a pod has its ServiceAccount's token in a volume.
+func MountsToken(pod *unstructured.Unstructured) bool {
+	return slices.ContainsFunc(entries(pod.Object["spec"], "volumes"), func(volume any) bool {
+		return slices.ContainsFunc(entries(child(volume, "projected"), "sources"), func(source any) bool { return child(source, "serviceAccountToken") != nil })
+	})
 }
 
 // IsSecretOfType reports whether the object is a Secret of one of the types.

@@ -1,29 +1,8 @@
 package kinds
 
 import (
-	"cmp"
-
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
-
-// ExternalData says which data outside the API server could be deleted along with the object, as
-// the end of a sentence about it. It returns "" if there is none.
-func ExternalData(object *unstructured.Unstructured) string {
-	if rule := Of(object).externalData; rule != nil {
-		return rule(object)
-	}
-	return ""
-}
-
-func boundVolume(claim *unstructured.Unstructured) string {
-	volume, _, _ := unstructured.NestedString(claim.Object, "spec", "volumeName")
-	phase, _, _ := unstructured.NestedString(claim.Object, "status", "phase")
-	if volume == "" && phase != string(corev1.ClaimBound) {
-		return ""
-	}
-	return "is bound to the volume " + cmp.Or(volume, "that it claimed") + ", whose data no backup holds"
-}
 
 // Touches reports whether a patch changes the field with these keys.
 type Touches func(keys ...string) bool

@@ -4,8 +4,12 @@
 package kinds
 
 import (
+	"path"
+	"slices"
+
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/scheme"
 )
 
 // Kind identifies a kind. APIVersion is the version to request it at, and plays no part in comparisons.
@@ -55,6 +59,24 @@ func (k Kind) Is(object *unstructured.Unstructured) bool {
 
 // Matches is Is for a reference to an object.
 func (k Kind) Matches(kind schema.GroupKind) bool { return kind == k.GroupKind() }
+
+// IsCustom reports whether the object's kind is not one of Kubernetes' own, so that some operator acts on it.
+func IsCustom(object *unstructured.Unstructured) bool {
+	group := object.GroupVersionKind().Group
+	return !scheme.Scheme.IsGroupRegistered(group) && group != "apiextensions.k8s.io" && group != "apiregistration.k8s.io"
+}
+
+// IsProtected reports whether the cluster or operator-chaos depends on the object with this name.
+func IsProtected(kind schema.GroupKind, name string) bool {
+	return matchesAny(For(kind).ProtectedNames, name)
+}
+
+func matchesAny(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matched, _ := path.Match(pattern, name)
+		return matched
+	})
+}
 
 // Of returns the traits of the object's kind. An ordinary kind has none.
 func Of(object *unstructured.Unstructured) Traits { return For(object.GroupVersionKind().GroupKind()) }

@@ -12,11 +12,11 @@ import (
 )
 
 // PrepareRestore returns a copy of a stored object that the API server accepts as a new one.
-// Unless the kind has a status subresource, its status is data and is kept.
+// If the kind has a status subresource, the status is left out, since it takes a write of its own.
 func PrepareRestore(stored *unstructured.Unstructured, statusSubresource bool) *unstructured.Unstructured {
 	object := stored.DeepCopy()
 	drop(object.Object["metadata"], "uid", "resourceVersion", "generation", "creationTimestamp",
-		"deletionTimestamp", "deletionGracePeriodSeconds", "managedFields", "finalizers", "selfLink")
+		"deletionTimestamp", "deletionGracePeriodSeconds", "managedFields", "selfLink")
 	if statusSubresource {
 		delete(object.Object, "status")
 	}
@@ -76,6 +76,17 @@ func allocations(object *unstructured.Unstructured) []allocation {
 		return rule(object.Object)
 	}
 	return nil
+}
+
+// Allocated returns the addresses and ports that the server assigned to the object, by their field.
+func Allocated(object *unstructured.Unstructured) map[string]string {
+	values := map[string]string{}
+	for _, allocated := range allocations(object) {
+		if value := allocated.parent[allocated.keys[0]]; value != nil {
+			values[allocated.mention] = fmt.Sprint(value)
+		}
+	}
+	return values
 }
 
 // ReleaseAll removes from the object every address and port that the server assigned.

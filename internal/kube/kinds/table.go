@@ -16,6 +16,10 @@ type Traits struct {
 	ListsEndpoints bool
 	// HoldsData marks the kinds whose data may still be of use after their owner is gone.
 	HoldsData bool
+	// Irreplaceable marks the kinds that an operator cannot build again from a spec, and so often leaves with no owner.
+	Irreplaceable bool
+	// ComesAndGoes marks the kinds whose objects Kubernetes creates and deletes in its ordinary work.
+	ComesAndGoes bool
 	// GrantsRights marks roles and their bindings.
 	GrantsRights bool
 	// ReplacedOnDrift marks the kinds whose controller answers a changed object by creating another.
@@ -27,6 +31,8 @@ type Traits struct {
 	Untouchable bool
 	// ProtectedNames holds patterns for the names that the cluster or operator-chaos depends on.
 	ProtectedNames []string
+	// DefaultName is the object that Kubernetes creates, empty, in every namespace.
+	DefaultName string
 	// RestorePriority orders the contents of a Namespace. What other objects refer to has a higher priority, and is restored first.
 	RestorePriority int
 
@@ -43,17 +49,17 @@ type Traits struct {
 
 var table = map[schema.GroupKind]Traits{
 	Pod.GroupKind(): {
-		RunsPods: true, ReplacedOnDrift: true, FinishedPhases: []string{"Succeeded", "Failed"},
+		RunsPods: true, ComesAndGoes: true, ReplacedOnDrift: true, FinishedPhases: []string{"Succeeded", "Failed"},
 		normalize: normalizePod, isRebuilt: podIsRebuilt, prepareRestore: preparePod, irreversiblePatch: irreversiblePodPatch,
 	},
 	Deployment.GroupKind():            {RunsPods: true},
 	DaemonSet.GroupKind():             {RunsPods: true, ReplacesPods: true},
 	StatefulSet.GroupKind():           {RunsPods: true, ReplacesPods: true, irreversiblePatch: irreversibleStatefulSetPatch},
-	ReplicaSet.GroupKind():            {RunsPods: true, ReplacesPods: true, ReplacedOnDrift: true, isOldRevision: isScaledToZero, isRebuilt: replicaSetIsRebuilt},
+	ReplicaSet.GroupKind():            {RunsPods: true, ReplacesPods: true, ComesAndGoes: true, ReplacedOnDrift: true, isOldRevision: isScaledToZero, isRebuilt: replicaSetIsRebuilt},
 	ReplicationController.GroupKind(): {ReplacesPods: true},
-	ControllerRevision.GroupKind():    {isOldRevision: func(*unstructured.Unstructured) bool { return true }},
+	ControllerRevision.GroupKind():    {ComesAndGoes: true, isOldRevision: func(*unstructured.Unstructured) bool { return true }},
 	Job.GroupKind(): {
-		ReplacedOnDrift: true, FinishedConditions: []string{"Complete", "Failed"},
+		ComesAndGoes: true, ReplacedOnDrift: true, FinishedConditions: []string{"Complete", "Failed"},
 		prepareRestore: prepareJob, irreversiblePatch: irreversibleJobPatch,
 	},
 
@@ -61,19 +67,19 @@ var table = map[schema.GroupKind]Traits{
 		ProtectedNames: []string{"kubernetes", "openshift-apiserver", "dns-default", "kube-dns"},
 		normalize:      normalizeService, attached: serviceEndpoints, allocations: serviceAllocations,
 	},
-	Endpoints.GroupKind():     {ListsEndpoints: true, normalize: unordered("subsets"), isRebuilt: endpointsAreRebuilt},
-	EndpointSlice.GroupKind(): {ListsEndpoints: true, normalize: unordered("endpoints"), isRebuilt: endpointSliceIsRebuilt},
+	Endpoints.GroupKind():     {ListsEndpoints: true, ComesAndGoes: true, normalize: unordered("subsets"), isRebuilt: endpointsAreRebuilt},
+	EndpointSlice.GroupKind(): {ListsEndpoints: true, ComesAndGoes: true, normalize: unordered("endpoints"), isRebuilt: endpointSliceIsRebuilt},
 
 	ConfigMap.GroupKind(): {HoldsData: true, RestorePriority: 2},
 	Secret.GroupKind(): {
-		HoldsData: true, RestorePriority: 3,
+		HoldsData: true, Irreplaceable: true, RestorePriority: 3,
 		ProtectedNames: []string{"pull-secret", "bootstrap-token-*", "etcd-*", "kubeadm-*", "sh.helm.release.*", "chaos-backup-*"},
 	},
-	PersistentVolume.GroupKind():      {irreversiblePatch: irreversibleVolumePatch},
-	PersistentVolumeClaim.GroupKind(): {irreversiblePatch: irreversibleVolumePatch, externalData: boundVolume},
+	PersistentVolume.GroupKind():      {irreversiblePatch: irreversibleVolumePatch, externalData: always("stands for a volume")},
+	PersistentVolumeClaim.GroupKind(): {Irreplaceable: true, irreversiblePatch: irreversibleVolumePatch, externalData: boundVolume},
 
 	ServiceAccount.GroupKind(): {
-		RestorePriority: 4, ProtectedNames: []string{"default", "deployer", "builder", "pipeline"},
+		RestorePriority: 4, DefaultName: "default", ProtectedNames: []string{"default", "deployer", "builder", "pipeline"},
 		normalize: normalizeServiceAccount, attached: accountTokens,
 	},
 	Role.GroupKind():               {GrantsRights: true, normalize: unordered("rules"), restoreNeeds: roleNeeds, RestorePriority: 1},
@@ -81,7 +87,7 @@ var table = map[schema.GroupKind]Traits{
 	ClusterRole.GroupKind():        {GrantsRights: true, normalize: unordered("rules")},
 	ClusterRoleBinding.GroupKind(): {GrantsRights: true, normalize: unordered("subjects")},
 
-	Lease.GroupKind():                    {ProtectedNames: []string{"chaos-run-*"}, normalize: normalizeLease},
+	Lease.GroupKind():                    {ComesAndGoes: true, ProtectedNames: []string{"chaos-run-*"}, normalize: normalizeLease},
 	Node.GroupKind():                     {Untouchable: true},
 	CustomResourceDefinition.GroupKind(): {Untouchable: true},
 }

@@ -54,7 +54,12 @@ func (s *Sandbox) startAPIServer(ctx context.Context) error {
 			"--kubelet-client-certificate=" + certFile, "--kubelet-client-key=" + keyFile,
 		}
 	}
+	var admission string
+	if s.enforceOwnerRights {
+		admission = "OwnerReferencesPermissionEnforcement"
+	}
 	server, err := s.launch(apiServer, append(network,
+		"--enable-admission-plugins="+admission,
 		"--etcd-servers="+loopbackURL(s.etcdPort),
 		"--etcd-cafile="+certFile, "--etcd-certfile="+certFile, "--etcd-keyfile="+keyFile,
 		"--secure-port="+strconv.Itoa(s.apiPort),

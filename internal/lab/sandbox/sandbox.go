@@ -29,6 +29,8 @@ type Options struct {
 	// BeforeControllers runs once the API server is ready. Install CRDs here: a
 	// garbage collector that is already running learns of them only every 30 s.
 	BeforeControllers func(context.Context, *rest.Config) error
+	// EnforceOwnerRights turns on the admission plugin OwnerReferencesPermissionEnforcement, as OpenShift does.
+	EnforceOwnerRights bool
 	// Node adds a scheduler, a kubelet, kube-proxy and containerd. A node can start only inside
 	// Isolate, and only once. Its pods end when Isolate does.
 	Node bool
@@ -38,14 +40,15 @@ type Options struct {
 
 // Sandbox is a running control plane.
 type Sandbox struct {
-	dir         string
-	temporary   bool
-	attached    bool       // another process owns it
-	isolation   *isolation // nil if there is no node
-	binaries    binaries
-	credentials credentials
-	etcdPort    int
-	apiPort     int
+	dir                string
+	temporary          bool
+	attached           bool       // another process owns it
+	isolation          *isolation // nil if there is no node
+	binaries           binaries
+	credentials        credentials
+	enforceOwnerRights bool
+	etcdPort           int
+	apiPort            int
 
 	mu                           sync.Mutex
 	stopped                      bool
@@ -59,7 +62,7 @@ func Start(ctx context.Context, opts Options) (*Sandbox, error) {
 	if opts.Progress == nil {
 		opts.Progress = func(string) {}
 	}
-	s := &Sandbox{}
+	s := &Sandbox{enforceOwnerRights: opts.EnforceOwnerRights}
 	if opts.Node {
 		s.isolation = unusedIsolation.Swap(nil)
 		if s.isolation == nil {

@@ -12,7 +12,9 @@ import (
 
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 
 	"github.com/operator-chaos/operator-chaos/internal/lab/faultproxy"
 	"github.com/operator-chaos/operator-chaos/internal/testing/sandboxtest"
@@ -26,11 +28,16 @@ type fixture struct {
 	scenario
 	binary, namespace string
 	client            kubernetes.Interface
+	caller            *rest.Config
 	before            snapshot
 }
 
 func newFixture(t testing.TB, binary string, s scenario) *fixture {
 	f := &fixture{scenario: s, binary: binary, namespace: sandboxtest.Namespace(t), client: sandboxtest.Client(t, sandboxtest.Shared(t).Config())}
+	f.caller = sandboxtest.Shared(t).Config()
+	if s.confined {
+		f.caller = sandboxtest.Confined(t, f.namespace, rbacv1.PolicyRule{APIGroups: []string{"", "coordination.k8s.io"}, Resources: []string{"secrets", "configmaps", "leases"}, Verbs: []string{"*"}})
+	}
 	s.setUp(t, f.namespace)
 	f.before = f.snapshot(t)
 	return f
@@ -66,8 +73,13 @@ func (f *fixture) execute(t testing.TB, command string, decide func(faultproxy.P
 func (f *fixture) executeOnce(t testing.TB, command string, decide func(faultproxy.Point) faultproxy.Fault) outcome {
 	t.Helper()
 	cmd, started, dead := exec.Command(f.binary, command), make(chan struct{}), make(chan struct{})
-	proxy := faultproxy.Start(t, sandboxtest.Shared(t).Config(), faultproxy.Options{
-		Decide:     decide,
+	proxy := faultproxy.Start(t, f.caller, faultproxy.Options{
+		Decide: func(p faultproxy.Point) faultproxy.Fault {
+			if f.others != nil && command == "run" && f.isFault(p) && p.Occurrence == 1 {
+				f.others(t, f)
+			}
+			return decide(p)
+		},
 		Generalize: func(path string) string { return varying.ReplaceAllString(path, "*") },
 		Kill: func() {
 			<-started
@@ -165,7 +177,7 @@ func (s scenario) exits(command string) []int {
 	switch {
 	case command == "clean":
 		return []int{0}
-	case s.method == "POST":
+	case s.recovers:
 		return []int{0, 3}
 	}
 	return []int{1, 3}

@@ -7,6 +7,10 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"gotest.tools/v3/assert"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/operator-chaos/operator-chaos/internal/testing/sandboxtest"
 )
 
@@ -19,6 +23,10 @@ type scenario struct {
 	// resources are those whose objects must be as they were.
 	resources []string
 	setUp     func(t testing.TB, namespace string)
+	// others, if set, is what someone else does just before the request that injects the fault goes through.
+	others func(testing.TB, *fixture)
+	// recovers says that the verdict is Resilient, and confined that the caller may use only a few kinds in the namespace.
+	recovers, confined bool
 }
 
 func documents(text string) func(testing.TB, string) {
@@ -46,11 +54,31 @@ var scenarios = []scenario{
 	},
 	{
 		name: "create", injection: `{type: QuotaExhaustion, parameters: {configmaps: "0", duration: 100ms}}`,
-		method: "POST", path: "/resourcequotas", resources: []string{"resourcequotas", "configmaps"}, setUp: documents(settings),
+		method: "POST", path: "/resourcequotas", resources: []string{"resourcequotas", "configmaps"}, recovers: true, setUp: documents(settings),
 	},
 	{
 		name: "patch", injection: `{type: ConfigDrift, parameters: {name: settings, key: mode}}`,
 		method: "PATCH", path: "/configmaps/settings", resources: []string{"configmaps"}, setUp: documents(settings),
+	},
+	{
+		name: "sibling", injection: `{type: ResourceDeletion, parameters: {kind: ConfigMap, name: grandchild}}`,
+		method: "DELETE", path: "/configmaps/grandchild", resources: []string{"configmaps", "secrets"}, setUp: setUpDependents, others: deleteSibling,
+	},
+	{
+		name: "custom", injection: `{type: ResourceDeletion, parameters: {kind: Database, name: db}}`,
+		method: "DELETE", path: "/databases/db", resources: []string{"databases", "secrets"}, setUp: setUpDatabase,
+	},
+	{
+		name: "held", injection: `{type: FinalizerBlock, parameters: {apiVersion: v1, kind: ConfigMap, name: settings, delete: "true", duration: 100ms}}`,
+		method: "DELETE", path: "/configmaps/settings", resources: []string{"configmaps", "secrets"}, recovers: true, setUp: setUpDependents, others: updateChild,
+	},
+	{
+		name: "confined", injection: `{type: ResourceDeletion, parameters: {kind: ConfigMap, name: settings}}`,
+		method: "DELETE", path: "/configmaps/settings", resources: []string{"configmaps", "secrets"}, confined: true, setUp: setUpDependents,
+	},
+	{
+		name: "mutated", injection: `{type: ResourceDeletion, parameters: {kind: ConfigMap, name: settings}}`,
+		method: "DELETE", path: "/configmaps/settings", resources: []string{"configmaps"}, setUp: setUpMutation,
 	},
 }
 
@@ -81,4 +109,33 @@ func setUpDependents(t testing.TB, namespace string) {
 	root, other := create("ConfigMap", "settings", ""), create("ConfigMap", "other", "")
 	create("ConfigMap", "grandchild", create("Secret", "child", root))
 	create("ConfigMap", "shared", root+","+other)
+}
+
+// deleteSibling is an operator that deletes another of its owner's objects.
+func deleteSibling(t testing.TB, f *fixture) {
+	assert.Check(t, f.client.CoreV1().ConfigMaps(f.namespace).Delete(t.Context(), "shared", metav1.DeleteOptions{}))
+}
+
+// setUpDatabase makes a custom resource with a status, and a Secret that has to be restored before it.
+func setUpDatabase(t testing.TB, namespace string) {
+	db := sandboxtest.Apply(t, namespace, `{apiVersion: example.com/v1, kind: Database, metadata: {name: db}, spec: {replicas: 1}}`)[0]
+	sandboxtest.Apply(t, namespace, `{apiVersion: v1, kind: Secret, metadata: {name: credentials, `+sandboxtest.OwnedBy(db)+`}, stringData: {password: original}}`)
+	assert.NilError(t, sandboxtest.Client(t, sandboxtest.Shared(t).Config()).RESTClient().Patch(types.MergePatchType).
+		AbsPath("/apis/example.com/v1/namespaces", namespace, "databases/db/status").Body([]byte(`{"status":{"primary":"db-1"}}`)).Do(t.Context()).Error())
+}
+
+// updateChild writes a new value after the backup was made, so the revert has to bring its journal up to date.
+func updateChild(t testing.TB, f *fixture) {
+	patch := fmt.Appendf(nil, `{"stringData":{"key":"value %d"}}`, rand.Int())
+	_, err := f.client.CoreV1().Secrets(f.namespace).Patch(t.Context(), "child", types.MergePatchType, patch, metav1.PatchOptions{})
+	assert.Check(t, err)
+	f.before["secrets/child"] = f.snapshot(t)["secrets/child"]
+}
+
+// setUpMutation labels the object for the sweep's webhook, which changes it when it is created again.
+func setUpMutation(t testing.TB, namespace string) {
+	sandboxtest.Apply(t, namespace, settings)
+	_, err := sandboxtest.Client(t, sandboxtest.Shared(t).Config()).CoreV1().ConfigMaps(namespace).
+		Patch(t.Context(), "settings", types.MergePatchType, []byte(`{"metadata":{"labels":{"mutated-by":"sweep"}}}`), metav1.PatchOptions{})
+	assert.NilError(t, err)
 }

@@ -37,7 +37,14 @@ func takeSnapshot(t testing.TB, client kubernetes.Interface, namespace string, r
 	t.Helper()
 	objects, names := map[string]stored{}, map[any]string{}
 	for _, resource := range resources {
-		for _, object := range list(t, client, "/api/v1/namespaces/"+namespace+"/"+resource, "") {
+		prefix := "/api/v1"
+		if resource == "databases" {
+			prefix = "/apis/example.com/v1"
+		}
+		for _, object := range list(t, client, prefix+"/namespaces/"+namespace+"/"+resource, "") {
+			if strings.HasPrefix(object.metadata["name"].(string), "chaos-backup-") {
+				continue
+			}
 			name := fmt.Sprint(resource, "/", object.metadata["name"])
 			objects[name], names[object.metadata["uid"]] = object, name
 		}
@@ -71,7 +78,7 @@ func managers(metadata map[string]any) map[string]any {
 			delete(fields, "f:metadata")
 		}
 		if len(fields) > 0 {
-			byName[fmt.Sprint(entry["manager"], "/", entry["operation"])] = fields
+			byName[fmt.Sprint(entry["manager"], "/", entry["operation"], "/", entry["subresource"])] = fields
 		}
 	}
 	return byName
@@ -86,11 +93,11 @@ func encode(t testing.TB, fields map[string]any) string {
 	return string(encoded)
 }
 
-// leftovers names the Secrets and Leases in the backup namespace that match the selector.
+// leftovers names the Secrets and Leases of operator-chaos that match the selector.
 func leftovers(t testing.TB, client kubernetes.Interface, selector string) (names []string) {
 	t.Helper()
-	for _, path := range []string{"/api/v1/namespaces/operator-chaos-system/secrets", "/apis/coordination.k8s.io/v1/namespaces/operator-chaos-system/leases"} {
-		for _, object := range list(t, client, path, selector) {
+	for _, path := range []string{"/api/v1/secrets", "/apis/coordination.k8s.io/v1/leases"} {
+		for _, object := range list(t, client, path, strings.TrimSuffix("app.kubernetes.io/managed-by=operator-chaos,"+selector, ",")) {
 			names = append(names, object.metadata["name"].(string))
 		}
 	}

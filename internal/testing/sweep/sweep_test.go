@@ -20,7 +20,9 @@ import (
 	"github.com/operator-chaos/operator-chaos/internal/testing/sandboxtest"
 )
 
-func TestMain(m *testing.M) { os.Exit(sandboxtest.Main(m)) }
+func TestMain(m *testing.M) {
+	os.Exit(sandboxtest.Main(m, sandboxtest.CustomKind("example.com", "Database", "Namespaced")))
+}
 
 const (
 	sampleSize = 30
@@ -127,6 +129,7 @@ func TestSweep(t *testing.T) {
 	sandboxtest.SkipIfShort(t)
 	s := &sweep{binary: programs.OperatorChaos(t), idle: map[string][]*fixture{}}
 	sandboxtest.Apply(t, "", `{apiVersion: v1, kind: Namespace, metadata: {name: operator-chaos-system}}`)
+	sandboxtest.MutateConfigMaps(t, "sweep", "CREATE")
 	crashes := s.crashes(t)
 	if t.Failed() {
 		return

@@ -21,8 +21,8 @@ import (
 	"github.com/operator-chaos/operator-chaos/reports"
 )
 
-// family follows the object of one change, and all that was deleted with it.
-type family struct {
+// faultedObject follows the object of one change, and all that was deleted with it.
+type faultedObject struct {
 	change.Change
 	seen   *seenObjects
 	ignore []fieldpath.Path
@@ -54,6 +54,7 @@ type problemKind int
 
 const (
 	dependentMissing problemKind = iota
+	siblingMissing
 	dependentDiffers
 	dependentUnready
 	tooFewReplacements
@@ -62,8 +63,8 @@ const (
 	noEndpointSlice
 )
 
-func newFamily(seen *seenObjects, c change.Change, baseline trace.Baseline) *family {
-	f := &family{Change: c, seen: seen, endpoints: map[cluster.Ref]int{}, lifted: baseline.Hypothesis.Expect == experiments.Recover}
+func newFaultedObject(seen *seenObjects, c change.Change, baseline trace.Baseline) *faultedObject {
+	f := &faultedObject{Change: c, seen: seen, endpoints: map[cluster.Ref]int{}, lifted: baseline.Hypothesis.Expect == experiments.Recover}
 	for _, text := range baseline.Hypothesis.Ignore {
 		// The experiment was validated before it ran.
 		if path, err := fieldpath.Parse(text); err == nil {
@@ -79,6 +80,12 @@ func newFamily(seen *seenObjects, c change.Change, baseline trace.Baseline) *fam
 	return f
 }
 
+// amend takes the newer versions that the revert backed up, and so restores, as what is expected back.
+func (f *faultedObject) amend(newer change.Change) {
+	f.Target, f.Cascade = newer.Target, newer.Cascade[:min(len(f.Cascade), len(newer.Cascade))]
+	maps.Copy(f.doomed, doomedBy(f.Change))
+}
+
 func doomedBy(c change.Change) map[types.UID]bool {
 	doomed := map[types.UID]bool{}
 	for _, item := range c.Doomed() {
@@ -88,7 +95,7 @@ func doomedBy(c change.Change) map[types.UID]bool {
 }
 
 // doomPruned works out what goes with a pruned target. The operator may have orphaned its dependents, and adopted them again.
-func (f *family) doomPruned() {
+func (f *faultedObject) doomPruned() {
 	f.doomed = map[types.UID]bool{f.Target.Object.GetUID(): true}
 	for _, item := range f.Cascade {
 		if item.Fate == change.Restore {
@@ -99,7 +106,7 @@ func (f *family) doomPruned() {
 }
 
 // awaitsCollection reports whether garbage collection is about to delete the object.
-func (f *family) awaitsCollection(object *unstructured.Unstructured) bool {
+func (f *faultedObject) awaitsCollection(object *unstructured.Unstructured) bool {
 	return object.GetDeletionTimestamp() != nil || ownedByAny(object, f.doomed)
 }
 
@@ -107,11 +114,11 @@ func ownedByAny(object *unstructured.Unstructured, owners map[types.UID]bool) bo
 	return slices.ContainsFunc(object.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return owners[owner.UID] })
 }
 
-func (f *family) endpointSlices(service cluster.Ref) []*unstructured.Unstructured {
+func (f *faultedObject) endpointSlices(service cluster.Ref) []*unstructured.Unstructured {
 	return slices.DeleteFunc(f.seen.objects(trace.EndpointSlices, service), f.awaitsCollection)
 }
 
-func (f *family) readyEndpoints(service cluster.Ref) int {
+func (f *faultedObject) readyEndpoints(service cluster.Ref) int {
 	// An endpoint can be in two slices while it moves between them.
 	ready := map[string]bool{}
 	for _, object := range f.endpointSlices(service) {
@@ -128,7 +135,7 @@ func (f *family) readyEndpoints(service cluster.Ref) int {
 }
 
 // original returns the item's own object, if that still exists.
-func (f *family) original(item change.Item) *unstructured.Unstructured {
+func (f *faultedObject) original(item change.Item) *unstructured.Unstructured {
 	object := f.seen.versions[trace.Watch{Role: trace.Successors, Of: item.Ref()}][item.Object.GetName()].Object
 	if object == nil || object.GetUID() != item.Object.GetUID() {
 		return nil
@@ -137,7 +144,7 @@ func (f *family) original(item change.Item) *unstructured.Unstructured {
 }
 
 // dependentState says what is not yet back under the target's successor.
-func (f *family) dependentState(successor *unstructured.Unstructured) (problems []dependentProblem, drifts []namedDrift) {
+func (f *faultedObject) dependentState(successor *unstructured.Unstructured) (problems []dependentProblem, drifts []namedDrift) {
 	items := f.Reached()
 	if f.InvitesPruning() && successor.GetUID() != f.Target.Object.GetUID() {
 		f.doomPruned()
@@ -182,7 +189,7 @@ func (f *family) dependentState(successor *unstructured.Unstructured) (problems 
 }
 
 // missingReplacements compares what Kubernetes has rebuilt under the successors with what was there.
-func (f *family) missingReplacements(successors map[types.UID]bool) (problems []dependentProblem) {
+func (f *faultedObject) missingReplacements(successors map[types.UID]bool) (problems []dependentProblem) {
 	have, want, watched := map[string]int{}, map[string]int{}, map[cluster.Ref]bool{}
 	for _, item := range f.Cascade {
 		if watch, counted := trace.ReplacementsOf(f.Change, item); counted {

@@ -1,0 +1,82 @@
+package backup
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
+	"github.com/operator-chaos/operator-chaos/internal/kube/compare"
+	"github.com/operator-chaos/operator-chaos/internal/kube/kinds"
+	"github.com/operator-chaos/operator-chaos/internal/ui/phrase"
+)
+
+// finishRestore plans the next write to an object that a revert has created. Its field manager marks it until the
+// last of these writes, so after a crash the next revert goes on from where this one stopped.
+func (p *planner) finishRestore(s *step, current *unstructured.Unstructured) error {
+	stored, ref := s.item.Object, s.item.Ref()
+	s.restored = true
+	wanted, _, err := p.withCurrentOwners(s, stored)
+	if err != nil {
+		return err
+	}
+	if status := missingStatus(stored, current); len(status) > 0 && p.attempts[attempt{ref, restoreStatus}] == 0 {
+		s.write = write{action: restoreStatus, object: stored, current: current}
+		return nil
+	}
+	if !reflect.DeepEqual(wanted.GetOwnerReferences(), current.GetOwnerReferences()) && isOnlyOurs(current) && p.attempts[attempt{ref, link}] < maxRestores {
+		s.write = write{action: link, object: current.DeepCopy(), current: current}
+		s.object.SetOwnerReferences(wanted.GetOwnerReferences())
+		return nil
+	}
+	// If nobody else has written to it, any difference comes from admission. A webhook that changes only new objects lets an update pass.
+	s.exact = isOnlyOurs(current) && len(compare.Unequal(wanted, current, true)) > 0
+	if s.exact && p.attempts[attempt{ref, mend}] == 0 {
+		s.write = write{action: mend, object: wanted, current: current}
+		return nil
+	}
+	if err := p.adopt(s, stored, current); err != nil || s.action != "" {
+		return err
+	}
+	s.write = fieldsReturned(stored, current)
+	p.compareContent(s, wanted, current)
+	return nil
+}
+
+func isOnlyOurs(object *unstructured.Unstructured) bool {
+	return !slices.ContainsFunc(object.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+		return !isRestoreManager(entry) && entry.Subresource != "status"
+	})
+}
+
+// missingStatus returns the stored fields of a status that the object lacks. What its operator has written since is newer, and stays.
+func missingStatus(stored, current *unstructured.Unstructured) map[string]any {
+	status := kinds.RestoredStatus(stored, current.GetGeneration())
+	present, _ := current.Object["status"].(map[string]any)
+	maps.DeleteFunc(status, func(key string, _ any) bool { return present[key] != nil })
+	return status
+}
+
+// compareContent notes in the step how an object that is back differs from its backup.
+func (p *planner) compareContent(s *step, wanted, current *unstructured.Unstructured) {
+	ref, exact := s.item.Ref(), s.exact || p.exact[s.item.Ref()]
+	if len(compare.Unequal(wanted, current, exact)) > 0 {
+		s.differs = cluster.RefOf(current).String()
+	}
+	paths := compare.Unequal(wanted, current, exact, p.record.ignored()...)
+	if wanted.GetUID() != current.GetUID() {
+		now := kinds.OneTimeSteps(current)
+		for path, value := range kinds.OneTimeSteps(wanted) {
+			if !reflect.DeepEqual(value, now[path]) {
+				s.differs, paths = ref.String(), append(paths, path)
+			}
+		}
+	}
+	if slices.Sort(paths); len(paths) > 0 {
+		s.unequal = fmt.Sprintf("%s differs from its backup in %s", s.differs, phrase.Abridge(paths))
+	}
+}

@@ -1,0 +1,236 @@
+package change
+
+import (
+	"context"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/operator-chaos/operator-chaos/injectors"
+	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
+	"github.com/operator-chaos/operator-chaos/internal/kube/compare"
+	"github.com/operator-chaos/operator-chaos/internal/kube/kinds"
+)
+
+// Family returns what the operator may delete or rewrite in answer to the fault, with owners before their dependents.
+func (p Plan) Family() []Item { return p.Primary().Family }
+
+// WithFamily returns a copy of the plan that has this family.
+func (p Plan) WithFamily(family []Item) Plan {
+	p = slices.Clone(p)
+	p[0].Family = family
+	return p
+}
+
+// StillAsks reports whether an Owner, as it is now, asks its operator for the same as before.
+func (i Item) StillAsks(current *unstructured.Unstructured) bool {
+	return current != nil && current.GetDeletionTimestamp() == nil &&
+		(current.GetResourceVersion() == i.Object.GetResourceVersion() || len(compare.Objects(i.Object, current).Content) == 0)
+}
+
+// FamilyQuery says what ReadFamily cannot learn from the plan.
+type FamilyQuery struct {
+	// Named is the owner that the experiment names, for an operator that sets no owner reference. It may be nil.
+	Named *cluster.Ref
+	// Locked reports whether another fault answers for an object. Its backup here could hold that fault's value.
+	Locked func(cluster.Ref) bool
+}
+
+// NoneLocked is FamilyQuery.Locked for a caller who has not looked at the locks yet.
+func NoneLocked(cluster.Ref) bool { return false }
+
+// familyReader collects a family.
+type familyReader struct {
+	FamilyQuery
+	client *cluster.Client
+	// earlier holds the members of the last read, which are not read again unless they have changed.
+	earlier map[types.UID]*unstructured.Unstructured
+	// seen holds what is in the family or the plan already.
+	seen  map[types.UID]bool
+	items []Item
+}
+
+// ReadFamily finds the top owners of the plan's targets and everything under them, the Secrets and claims whose labels
+// name those owners, and all that a finalizer of a deleted object could find. The plan must come from Read.
+func ReadFamily(ctx context.Context, client *cluster.Client, plan Plan, query FamilyQuery) ([]Item, error) {
+	f := &familyReader{FamilyQuery: query, client: client, earlier: map[types.UID]*unstructured.Unstructured{}, seen: map[types.UID]bool{}}
+	for _, item := range plan.Family() {
+		f.earlier[item.Object.GetUID()] = item.Object
+	}
+	for _, c := range plan {
+		for _, item := range c.Reached() {
+			f.seen[item.Object.GetUID()] = true
+		}
+	}
+	for _, c := range plan.Targets() {
+		if err := f.addRelatives(ctx, c); err != nil {
+			return nil, err
+		}
+		if err := f.addNearby(ctx, c); err != nil {
+			return nil, err
+		}
+	}
+	if !slices.ContainsFunc(f.items, func(item Item) bool { return item.Fate != Owner }) {
+		return nil, nil
+	}
+	return f.items, nil
+}
+
+func (f *familyReader) addRelatives(ctx context.Context, c Change) error {
+	var names []string
+	var members []cluster.Owned
+	for _, top := range f.topOwners(ctx, c) {
+		owner, err := f.readOwner(ctx, c, top)
+		if err != nil {
+			return err
+		}
+		if owner != nil && !slices.ContainsFunc(f.items, func(item Item) bool { return item.Object.GetUID() == owner.GetUID() }) {
+			f.items = append(f.items, Item{Object: owner, Fate: Owner})
+			names, top.UID = append(names, namesOf(owner)...), owner.GetUID()
+		}
+		members = append(members, lasting(c.ownership, top.UID)...)
+	}
+	for _, unowned := range c.ownership.Unowned() {
+		if isLabelledWith(unowned.Labels, names) && !kinds.IsProtected(unowned.Ref().GroupKind(), unowned.Name) {
+			members = append(members, unowned)
+		}
+	}
+	return f.add(ctx, members, Sibling)
+}
+
+// topOwners returns the owners of the target that have no owner themselves, which may be the target.
+func (f *familyReader) topOwners(ctx context.Context, c Change) []metav1.OwnerReference {
+	start := []*unstructured.Unstructured{c.Target.Object}
+	if !c.NeedsTarget() {
+		start = c.Disturbed
+	}
+	var tops []metav1.OwnerReference
+	for _, object := range start {
+		tops = append(tops, c.ownership.Tops(referenceTo(object), object.GetOwnerReferences())...)
+	}
+	if f.Named != nil {
+		tops = append(tops, referenceTo(f.Named.Stub()))
+	}
+	return tops
+}
+
+func referenceTo(object *unstructured.Unstructured) metav1.OwnerReference {
+	return metav1.OwnerReference{APIVersion: object.GetAPIVersion(), Kind: object.GetKind(), Name: object.GetName(), UID: object.GetUID()}
+}
+
+// readOwner returns nil for an owner that is gone, or that the caller cannot read.
+func (f *familyReader) readOwner(ctx context.Context, c Change, top metav1.OwnerReference) (*unstructured.Unstructured, error) {
+	if top.UID != "" && top.UID == c.Target.Object.GetUID() {
+		return c.Target.Object, nil
+	}
+	owner, err := FindOwner(ctx, f.client, top, c.Namespace())
+	if cluster.IsTransient(err) || ctx.Err() != nil {
+		return nil, err
+	}
+	return owner, nil
+}
+
+// lasting returns the descendants of the uid, but not the pods and the like, nor what those own.
+func lasting(ownership *cluster.Ownership, uid types.UID) (found []cluster.Owned) {
+	reached := map[types.UID]bool{uid: true}
+	for _, owned := range ownership.Descendants(uid, 0) {
+		if !kinds.For(owned.Ref().GroupKind()).ComesAndGoes && slices.ContainsFunc(owned.Owners, func(owner metav1.OwnerReference) bool { return reached[owner.UID] }) {
+			reached[owned.UID], found = true, append(found, owned)
+		}
+	}
+	return found
+}
+
+// add reads the objects that are new to the family. It leaves out those that the caller may not read.
+func (f *familyReader) add(ctx context.Context, members []cluster.Owned, fate Fate) error {
+	objects := make([]*unstructured.Unstructured, len(members))
+	group, reading := errgroup.WithContext(ctx)
+	group.SetLimit(16)
+	for i, member := range members {
+		if known := f.earlier[member.UID]; known != nil && known.GetResourceVersion() == member.Version {
+			objects[i] = known
+		} else if !f.seen[member.UID] {
+			group.Go(func() (err error) {
+				if objects[i], err = f.client.Find(reading, member.Ref()); apierrors.IsForbidden(err) {
+					return nil
+				}
+				return err
+			})
+		}
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return f.include(ctx, objects, fate)
+}
+
+func (f *familyReader) include(ctx context.Context, objects []*unstructured.Unstructured, fate Fate) error {
+	for _, object := range objects {
+		if object == nil || f.seen[object.GetUID()] || object.GetDeletionTimestamp() != nil || f.Locked(cluster.RefOf(object)) || isToken(object) {
+			continue
+		}
+		f.seen[object.GetUID()] = true
+		item := Item{Object: object, Fate: fate}
+		if compare.Generated(object) {
+			// Such objects come and go too, so only their data is worth putting back, and nobody expects them to stay.
+			if traits := kinds.Of(object); !traits.HoldsData && !traits.Irreplaceable {
+				continue
+			}
+			item.Fate = Nearby
+		}
+		if err := item.findSiblings(ctx, f.client); err != nil {
+			return err
+		}
+		f.items = append(f.items, item)
+	}
+	return nil
+}
+
+// finalized returns the objects whose deletion runs an operator's finalizer.
+func (c Change) finalized() (objects []*unstructured.Unstructured) {
+	for _, item := range c.Doomed() {
+		if kinds.RunsOperatorCode(item.Object) {
+			objects = append(objects, item.Object)
+		}
+	}
+	return objects
+}
+
+// addNearby adds what a finalizer could find by label or by name: in the namespace, whatever has no owner and has labels or
+// is named after the object, and elsewhere what names the object. What those objects own would go with them.
+func (f *familyReader) addNearby(ctx context.Context, c Change) error {
+	finalized := c.finalized()
+	if len(finalized) == 0 || c.Action != injectors.Delete {
+		return nil
+	}
+	view := f.client.OpenView(c.Namespace())
+	defer view.Close()
+	objects, err := view.Select(ctx, cluster.Selection{Keep: func(object *unstructured.Unstructured) bool {
+		return len(object.GetOwnerReferences()) == 0 && !kinds.Of(object).ComesAndGoes && !kinds.IsProtected(cluster.RefOf(object).GroupKind(), object.GetName()) &&
+			(len(object.GetLabels()) > 0 || isRelated(object, finalized))
+	}})
+	if err != nil {
+		return err
+	}
+	members, _, err := f.client.ListEverywhere(ctx, func(meta cluster.Meta) bool {
+		return meta.Namespace != c.Namespace() && len(meta.Owners) == 0 && slices.ContainsFunc(finalized, func(object *unstructured.Unstructured) bool { return pointsAt(meta, object) })
+	})
+	if err != nil {
+		return err
+	}
+	members = slices.DeleteFunc(members, func(m cluster.Owned) bool {
+		traits := kinds.For(m.Ref().GroupKind())
+		return traits.ComesAndGoes || traits.Untouchable || kinds.IsProtected(m.Ref().GroupKind(), m.Name) || NamespaceOf(m.Ref()) == c.Namespace()
+	})
+	for _, object := range objects {
+		members = append(members, lasting(c.ownership, object.GetUID())...)
+	}
+	if err := f.include(ctx, objects, Nearby); err != nil {
+		return err
+	}
+	return f.add(ctx, members, Nearby)
+}

@@ -1,0 +1,63 @@
+package verify
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/operator-chaos/operator-chaos/internal/engine/change"
+	"github.com/operator-chaos/operator-chaos/internal/engine/trace"
+	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
+	"github.com/operator-chaos/operator-chaos/internal/kube/compare"
+)
+
+// member returns a member of the family as its watch last saw it, which is nil once it is gone.
+func (s *sampler) member(item change.Item) (_ *unstructured.Unstructured, watched bool) {
+	versions, watched := s.seen.versions[trace.Watch{Role: trace.Successors, Of: item.Ref()}]
+	return versions[item.Object.GetName()].Object, watched
+}
+
+// siblingState says what the rest of the family has lost. While an owner asks for something else, its operator may change anything.
+func (s *sampler) siblingState() (problems []dependentProblem, drifts []namedDrift) {
+	for _, item := range s.Changes.Family() {
+		current, watched := s.member(item)
+		switch {
+		case !watched, item.Fate == change.Nearby, slices.Contains(s.leftToOthers, item.Ref()):
+		case item.Fate == change.Owner:
+			if !item.StillAsks(current) {
+				return nil, nil
+			}
+		case current == nil, current.GetDeletionTimestamp() != nil:
+			problems = append(problems, dependentProblem{kind: siblingMissing, ref: item.Ref()})
+		default:
+			loss := compare.Loss(item.Object, current, s.targets[0].ignore...)
+			if len(loss.Content) > 0 {
+				problems = append(problems, dependentProblem{kind: dependentDiffers, ref: item.Ref(), diff: loss.Content})
+			}
+			if loss.LosesData() {
+				drifts = append(drifts, namedDrift{item.Ref(), loss})
+			}
+		}
+	}
+	return problems, drifts
+}
+
+// Untouched returns the members of the family that were watched without a break, and saw no write.
+func (t *Timeline) Untouched() map[cluster.Ref]bool {
+	untouched := map[cluster.Ref]bool{}
+	if h := t.fault; h != nil && h.over && !h.outage && !h.cutShort() {
+		for _, item := range h.Changes.Family() {
+			current, _ := h.member(item)
+			untouched[item.Ref()] = current != nil && current.GetResourceVersion() == item.Object.GetResourceVersion()
+		}
+	}
+	return untouched
+}
+
+// LeftToOthers lists the members of the family that another fault has reached.
+func (t *Timeline) LeftToOthers() []cluster.Ref {
+	if t.fault == nil {
+		return nil
+	}
+	return t.fault.leftToOthers
+}
