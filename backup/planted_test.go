@@ -343,4 +343,31 @@ func TestFormat1IsStillReverted(t *testing.T) {
 	assertReverted()
 }
 
+// The fixture was written by format 2, and must never be written again.
+func TestFormat2IsStillReverted(t *testing.T) {
+	t.Parallel()
+	content, err := os.ReadFile("../testdata/formats/journal-v2.json")
+	assert.NilError(t, err)
+	var fixture corev1.SecretList
+	assert.NilError(t, json.Unmarshal(content, &fixture))
+	uid := fixture.Items[0].Labels["chaos.operatorchaos.io/uid"]
+
+	s := newSite(t)
+	s.namespace = s.create(`{apiVersion: v1, kind: Namespace, metadata: {name: journal-v2}}`).GetName()
+	s.options = runner.Options{Namespace: s.namespace, BackupNamespace: s.namespace}
+	owned := sandboxtest.OwnedBy(s.create(`{apiVersion: v1, kind: ConfigMap, metadata: {name: owner}, data: {mode: fast}}`))
+	s.create(`{apiVersion: v1, kind: Secret, metadata: {name: rotating, %s}, stringData: {token: ignored}}`, owned)
+	s.plant(s.namespace, &fixture.Items[0])
+	s.assertRefused(deleting("cm", "child"), "is locked by the fault "+uid)
+
+	s.options.Namespace = "elsewhere"
+	s.destroy(uid, backup.Restored)
+	assert.Equal(t, s.get("cm", "child").GetOwnerReferences()[0].UID, s.get("cm", "settings").GetUID())
+	for _, name := range []string{"credentials", "key-x7k2p"} {
+		assert.Equal(t, field(s.get("secret", name), "data", "password"), "b3JpZ2luYWw=")
+		assert.Equal(t, s.get("secret", name).GetOwnerReferences()[0].UID, s.get("cm", "owner").GetUID())
+	}
+	assert.Equal(t, field(s.get("secret", "rotating"), "data", "token"), "aWdub3JlZA==")
+}
+
 const patchedUID = "29bc1dbb-0f7c-4e7a-a7e1-6209e47d6dc3"

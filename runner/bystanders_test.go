@@ -13,6 +13,7 @@ import (
 	"github.com/operator-chaos/operator-chaos/experiments"
 	"github.com/operator-chaos/operator-chaos/injectors"
 	"github.com/operator-chaos/operator-chaos/reports"
+	"github.com/operator-chaos/operator-chaos/runner"
 )
 
 // These tests are about objects that a fault reaches without aiming at them.
@@ -23,24 +24,24 @@ func controlledBy(owner *unstructured.Unstructured) string {
 	return fmt.Sprintf("ownerReferences: [{apiVersion: %s, kind: %s, name: %s, uid: %q, controller: true}]", owner.GetAPIVersion(), owner.GetKind(), owner.GetName(), owner.GetUID())
 }
 
-func TestNamespaceThatOwnsSomethingOutsideItselfIsRefused(t *testing.T) {
+func TestNamespaceThatOwnsSomethingOutsideItself(t *testing.T) {
 	t.Parallel()
-	refused := func(l *lab, outsider string) {
-		for _, e := range []experiments.Experiment{fault("NamespaceDeletion", map[string]string{"namespace": l.namespace}, brief), stomping("Namespace", l.namespace, brief)} {
-			result := l.run(e)
-			assertVerdict(l, result, reports.Refused)
-			assert.Check(l, is.Contains(result.Reason, "owns "+outsider))
-		}
+	deleteNamespace := func(l *lab, options runner.Options) reports.Result {
+		return l.runner(options).Run(l.Context(), fault("NamespaceDeletion", map[string]string{"namespace": l.namespace}, brief))
 	}
 	together(t, map[string]func(*lab){
-		"cluster-scoped": func(l *lab) {
+		"is refused if that is cluster-scoped": func(l *lab) {
 			l.apply(fmt.Sprintf(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: %s, %s}}`, l.namespace, controlledBy(l.find("Namespace", l.namespace))))
-			refused(l, "ClusterRole "+l.namespace)
+			result := deleteNamespace(l, runner.Options{})
+			assertVerdict(l, result, reports.Refused)
+			assert.Check(l, is.Contains(result.Reason, "reaches ClusterRole "+l.namespace))
 		},
-		"in another namespace": func(l *lab) {
+		"comes back with what it owned in another namespace": func(l *lab) {
 			other := newLab(l)
 			other.apply(fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, metadata: {name: far, %s}}`, controlledBy(l.find("Namespace", l.namespace))))
-			refused(l, "ConfigMap "+other.namespace+"/far")
+			result := deleteNamespace(l, atFault(func() { l.await("it to go", func() bool { return other.find("ConfigMap", "far") == nil }) }))
+			assert.Equal(l, result.Revert, reports.Restored, "%+v", result)
+			assert.Equal(l, other.find("ConfigMap", "far").GetOwnerReferences()[0].UID, l.find("Namespace", l.namespace).GetUID())
 		},
 	})
 }

@@ -132,19 +132,19 @@ func TestPrunedObjectOfTwoPatchesIsRestoredOnce(t *testing.T) {
 	l.assertKeyIs(key)
 }
 
-func TestDependentsOfAnObjectThatIsNotPrunedMayChange(t *testing.T) {
+func TestDependentOfAnObjectThatIsNotPrunedMustStay(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)
-	l.issueKey(l.apply(issuer)[0], "hunter2")
+	key := l.issueKey(l.apply(issuer)[0], "hunter2")
 
 	result := l.runner(atFault(func() {
 		assert.Check(t, l.client.Typed.CoreV1().Secrets(l.namespace).Delete(t.Context(), "key", metav1.DeleteOptions{}))
 		_, err := l.client.Typed.CoreV1().ConfigMaps(l.namespace).Patch(t.Context(), "issuer", types.MergePatchType, []byte(`{"metadata":{"labels":{"app":"web"}}}`), metav1.PatchOptions{})
 		assert.Check(t, err)
-	})).Run(t.Context(), stompIssuer(ample))
+	})).Run(t.Context(), stompIssuer(brief))
 
-	assertVerdict(t, result, reports.Resilient)
-	assert.Assert(t, l.find("Secret", "key") == nil)
+	assertVerdict(t, result, reports.Failed, reports.DependentsNotRecovered)
+	l.assertKeyIs(key)
 }
 
 // namedLab moves the lab to a namespace whose name is not generated, as an operator's would be.
@@ -217,10 +217,14 @@ func TestTokensAreNotRestoredWithAPrunedAccount(t *testing.T) {
 				name, prune = l.namespace, core.Namespaces().Delete
 			}
 
+			e := stomping(kind, name, brief)
+			assertVerdict(t, l.run(e), reports.Refused)
+			e.Spec.BlastRadius.AllowRisks = []experiments.Risk{experiments.StaleTokens}
+
 			result := l.runner(atFault(func() {
 				assert.Check(t, prune(t.Context(), name, metav1.DeleteOptions{}))
 				l.await("the token to go", func() bool { return l.find("Secret", "token") == nil })
-			})).Run(t.Context(), stomping(kind, name, brief))
+			})).Run(t.Context(), e)
 
 			assert.Equal(t, result.Revert, reports.Restored, "%+v", result)
 			assert.Assert(t, l.find("ServiceAccount", "robot") != nil && l.find("Secret", "token") == nil)

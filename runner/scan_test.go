@@ -142,8 +142,8 @@ func TestScanRejects(t *testing.T) {
 		invalid bool
 	}{
 		{runner.ScanOptions{Kind: "WebAp"}, "WebAp", true},
-		{runner.ScanOptions{Kind: "WebApp", Exclude: []string{"Servise"}}, `in the pattern "Servise"`, true},
-		{runner.ScanOptions{Kind: "WebApp", Exclude: []string{"Service/["}}, "write KIND or KIND/NAME", true},
+		{runner.ScanOptions{Kind: "WebApp", Exclude: []string{"Servise"}}, `"Servise" can match nothing`, true},
+		{runner.ScanOptions{Kind: "WebApp", Exclude: []string{"Service/["}}, "is not KIND or KIND/NAME", true},
 		{runner.ScanOptions{Kind: "WebApp", Include: []string{"Pod"}}, "leave none of the 3", true},
 		{runner.ScanOptions{Kind: "WebApp", Selector: "a b"}, `selector "a b"`, true},
 		{runner.ScanOptions{Kind: "WebApp", Selector: " "}, "objects with no labels", true},
@@ -311,8 +311,12 @@ spec: {group: down.operatorchaos.io, version: v1, groupPriorityMinimum: 1, versi
 		l.await("the group to go", func() bool { return !l.hasGroupDown() })
 	}()
 	l.await("the group to be down", l.hasGroupDown)
-	report := l.scan(runner.ScanOptions{Kind: "WebApp", Name: "web", Include: []string{"Service"}, AllowDangerous: true})
+	options := runner.ScanOptions{Kind: "WebApp", Name: "web", Include: []string{"Service"}, AllowDangerous: true}
+	assertVerdicts(t, l.scan(options), reports.Refused)
 
+	report, err := l.runner(runner.Options{AllowRisks: []experiments.Risk{experiments.UnlistedDependents}}).Scan(t.Context(), options)
+
+	assert.NilError(t, err)
 	assertVerdicts(t, report, reports.Resilient)
 	assert.Check(t, cmp.Contains(fmt.Sprint(report.Notes), "down: down.operatorchaos.io/v1"))
 }
