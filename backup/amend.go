@@ -11,6 +11,7 @@ import (
 	"github.com/operator-chaos/operator-chaos/injectors"
 	"github.com/operator-chaos/operator-chaos/internal/engine/change"
 	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
+	"github.com/operator-chaos/operator-chaos/internal/kube/compare"
 	"github.com/operator-chaos/operator-chaos/internal/kube/kinds"
 )
 
@@ -29,29 +30,43 @@ func (r *reverter) amend(ctx context.Context, terminating *unstructured.Unstruct
 	if i < 0 {
 		return nil
 	}
-	amended := slices.Clone(j.record.Changes)
-	var err error
-	if amended[i], err = amended[i].Refreshed(ctx, j.client, terminating); err != nil || change.Covers(j.record.Changes, amended) {
+	old := j.record.Changes[i]
+	newer, err := old.Refreshed(ctx, j.client, terminating)
+	if err != nil {
 		return err
 	}
-	for _, item := range amended[i].Doomed() {
+	for _, item := range newer.Doomed() {
 		if reason := kinds.ExternalData(item.Object); reason != "" {
 			return patientError{error: fmt.Errorf("%s would now be deleted with it, and %s: take its owner reference off first", item.Ref(), reason)}
 		}
 	}
-	if kinds.RunsOperatorCode(j.record.Changes[i].Target.Object) {
-		// The newer versions may be the work of that finalizer, and so be worth less than the older ones.
-		if err := r.keepCopy(ctx, j.record.Changes[i:i+1], "what "+amended[i].Target.Ref().String()+" and its dependents held before the fault"); err != nil {
+	next := j.record
+	if disputed := takeBackLosses(old, &newer); len(disputed) > 0 && next.Disputed == "" {
+		next.Disputed = fmt.Sprintf("%s lost data while the finalizers of %s ran, and is back as it was before the fault", disputed[0].Ref(), old.Target.Ref())
+		if err := r.keepCopy(ctx, overwriting(disputed), "what "+disputed[0].Ref().String()+" held at the end of the fault"); err != nil {
 			return err
 		}
 	}
-	next := j.record
-	next.Changes = amended
+	next.Changes = slices.Replace(slices.Clone(next.Changes), i, i+1, newer)
+	if change.Covers(j.record.Changes, next.Changes) && next.Disputed == j.record.Disputed {
+		return nil
+	}
 	if err := j.update(ctx, next); err != nil {
 		return fmt.Errorf("cannot back up what was written meanwhile: %w", err)
 	}
-	r.outcome.Amended = amended
+	r.outcome.Amended = next.Changes
 	return nil
+}
+
+// takeBackLosses puts the old version of each dependent that has lost data into the newer change, and returns the
+// versions that it took out. Nothing tells a user's update from the work of an operator's finalizer that tears things down.
+func takeBackLosses(old change.Change, newer *change.Change) (disputed []change.Item) {
+	for k, was := range old.Cascade {
+		if is := newer.Cascade[k]; kinds.RunsOperatorCode(old.Target.Object) && was.Fate == change.Restore && compare.Loss(was.Object, is.Object).Wrong() {
+			newer.Cascade[k], disputed = was, append(disputed, is)
+		}
+	}
+	return disputed
 }
 
 // update stores another record in the journal's place, so that at every moment one of the two is whole.

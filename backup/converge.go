@@ -67,8 +67,10 @@ type reverter struct {
 	readBackAt time.Time
 	// reallocated says which addresses and ports could not be had again.
 	reallocated []string
+	// keep is a reason to keep the backup that a step of any pass gave.
+	keep string
 
-	// These describe the latest pass. harmed holds the members of the family whose backup is worth keeping.
+	// These describe the latest pass. harmed holds the objects whose backup is worth keeping.
 	wrote, vanished        bool
 	differs, unequal, lost []string
 	harmed                 []cluster.Ref
@@ -87,8 +89,8 @@ func (r *reverter) steps(ctx context.Context, yield func(step)) {
 	locks := sync.OnceValues(func() (Locks, error) { return j.OthersLocks(ctx) })
 	live := liveObjects{
 		find: func(ref cluster.Ref) (*unstructured.Unstructured, error) { return j.client.Find(ctx, ref) },
-		candidates: func(stored *unstructured.Unstructured) ([]*unstructured.Unstructured, error) {
-			return change.ListCandidates(ctx, j.client, stored)
+		candidates: func(item change.Item) ([]*unstructured.Unstructured, error) {
+			return item.ListCandidates(ctx, j.client)
 		},
 		owner: func(owner metav1.OwnerReference, namespace string) (*unstructured.Unstructured, error) {
 			return change.FindOwner(ctx, j.client, owner, namespace)
@@ -115,11 +117,12 @@ func (r *reverter) steps(ctx context.Context, yield func(step)) {
 func (r *reverter) preview(ctx context.Context) Outcome {
 	var errs []error
 	r.steps(ctx, func(s step) {
-		if s.blocked != nil {
+		switch {
+		case s.blocked != nil:
 			errs = append(errs, s.explain(s.blocked))
-		} else if s.lost != "" {
+		case s.lost != "":
 			errs = append(errs, errors.New(s.lost))
-		} else if s.action != "" {
+		case s.action != "":
 			r.markRestored(s.object)
 		}
 	})
@@ -172,7 +175,7 @@ func (r *reverter) pass(ctx context.Context) (errs []error) {
 		errs = append(errs, err)
 	}
 	r.steps(ctx, func(s step) {
-		r.options.Keep, r.vanished = cmp.Or(s.keep, r.options.Keep), r.vanished || s.vanished
+		r.keep, r.vanished = cmp.Or(s.keep, r.keep), r.vanished || s.vanished
 		r.differs, r.unequal, r.lost = appendNew(r.differs, s.differs), appendNew(r.unequal, s.unequal), appendNew(r.lost, s.lost)
 		if s.differs+s.lost+s.keep != "" {
 			r.harmed = append(r.harmed, s.item.Ref())
@@ -227,7 +230,7 @@ func (r *reverter) send(ctx context.Context, s step, taken ...string) error {
 	written, err := s.result(ctx, client)
 	if err == nil && s.action == recreate && len(missingStatus(s.item.Object, written)) > 0 {
 		// Its operator is already looking at it, so this cannot wait for the next pass, which repeats it if it fails.
-		_ = write{action: restoreStatus, object: s.item.Object, current: written}.send(ctx, client)
+		_ = statusWrite(s.item.Object, written, r.lifting).send(ctx, client)
 	}
 	if err != nil && s.action == recreate {
 		// The server may also answer 422 or 403 for an object that exists, so only a read can tell.
@@ -250,7 +253,7 @@ func (r *reverter) send(ctx context.Context, s step, taken ...string) error {
 		r.note(fmt.Sprintf("%s is back, but a server-side apply may conflict with the manager %s: %v", ref, restoreManager, err))
 		return nil
 	case s.action == restoreStatus && final && kinds.StatusHoldsData(s.object):
-		r.options.Keep = fmt.Sprintf("the status of %s could not be put back: %v", ref, err)
+		r.keep = fmt.Sprintf("the status of %s could not be put back: %v", ref, err)
 	case (s.action == restoreStatus || s.action == mend) && final:
 		// The next pass says what still differs.
 	case s.action == returnFields || err != nil:
@@ -265,7 +268,7 @@ func (r *reverter) send(ctx context.Context, s step, taken ...string) error {
 	if s.action != releaseFinalizers {
 		r.markRestored(s.object)
 	}
-	if !r.lifting && (s.action == recreate && kinds.IsCustom(s.object) || len(r.journal.record.Changes.Family()) > 0) {
+	if !r.lifting && (s.action == recreate && kinds.IsCustom(s.object) || len(r.journal.record.Changes.Members()) > 0) {
 		r.readBackAt = time.Now().Add(r.journal.store.options.Settle)
 	}
 	if s.action == undoPatch {

@@ -15,12 +15,13 @@ import (
 	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
 	"github.com/operator-chaos/operator-chaos/internal/kube/compare"
 	"github.com/operator-chaos/operator-chaos/internal/kube/kinds"
+	"github.com/operator-chaos/operator-chaos/internal/ui/phrase"
 )
 
 // familySteps plans for the objects that the fault did not write to, but that the operator may have.
 func (p *planner) familySteps(yield func(step) bool) {
-	for _, item := range p.record.Changes.Family() {
-		if _, planned := p.earlier[item.Object.GetUID()]; planned || item.Fate == change.Owner || p.untouched[item.Ref()] {
+	for _, item := range p.record.Changes.Members() {
+		if _, planned := p.earlier[item.Object.GetUID()]; planned || p.untouched[item.Ref()] {
 			continue
 		}
 		s := step{change: change.Change{Action: injectors.Delete, Target: p.record.Changes.Primary().Target}, item: item, inFamily: true}
@@ -35,70 +36,109 @@ func (p *planner) familySteps(yield func(step) bool) {
 // operator may have rolled the new values out, and then the revert is not complete.
 func (p *planner) protect(s *step) error {
 	stored := s.item.Object
-	sameName, successor, err := p.locate(s.item)
+	sameName, current, err := p.locate(s.item)
 	if err != nil {
 		return ignoreForbidden(err)
 	}
-	current := successor
 	if isAlive(sameName) {
 		current = sameName
 	}
 	s.replaced = current == nil || current.GetUID() != stored.GetUID()
-	switch {
-	case current == nil:
-	case s.replaced && hasRestoreManager(current), p.overwrite:
+	if current != nil && (s.replaced && hasRestoreManager(current) || p.overwrite) {
 		return p.accept(s, current)
-	case !s.replaced && s.item.Fate == change.Nearby, !compare.Loss(stored, current).LosesData():
-		return p.adopt(s, stored, current)
 	}
-	if excused, err := p.isExcused(s); excused || err != nil {
+	if current != nil {
+		if p.compareMember(s, current); s.differs == "" {
+			return p.adopt(s, stored, current)
+		}
+	}
+	if locked, err := p.live.locked(s.item.Ref()); locked && !p.overwrite || err != nil {
+		s.differs, s.lost = "", ""
 		return err
 	}
-	switch {
-	case current != nil:
-		s.differs = cluster.RefOf(current).String()
-		// A new value that is derived from the target's is no further loss.
-		if loss := compare.Loss(stored, current, p.record.ignored()...); loss.Wrong() && (s.replaced || !p.targetDiffers()) {
-			s.lost = fmt.Sprintf("%s has other data in %s", s.differs, compare.Paths(slices.Concat(loss.Content, loss.Regenerated)))
+	if changed, gone, err := p.changedOwner(stored); err != nil {
+		return err
+	} else if changed != nil {
+		s.keep, s.lost = fmt.Sprintf("%s is not as it was, and its owner %s has been changed or deleted too", s.item.Ref(), changed), ""
+		// The operator builds anything else again if the owner is changed back.
+		if !gone && current == nil && (kinds.Of(stored).Irreplaceable || kinds.ExternalData(stored) != "") {
+			s.lost = s.keep
 		}
 		return nil
-	case kinds.ExternalData(stored) != "" && !p.overwrite:
-		s.lost = fmt.Sprintf("%s was deleted during the fault, and it %s", s.item.Ref(), kinds.ExternalData(stored))
-		return nil
-	case sameName != nil:
-		return p.awaitDeletion(s, sameName)
 	}
-	return p.recreate(s)
+	if current != nil {
+		return nil
+	}
+	return p.bringBack(s, sameName)
+}
+
+// compareMember notes in the step what a member that exists has lost.
+func (p *planner) compareMember(s *step, current *unstructured.Unstructured) {
+	stored, name := s.item.Object, cluster.RefOf(current).String()
+	if data := kinds.ExternalData(stored); s.replaced && data != "" {
+		s.differs, s.lost = name, fmt.Sprintf("%s was replaced during the fault, and it %s", s.item.Ref(), data)
+		return
+	}
+	repeated := repeatedSteps(stored, current)
+	if !compare.Loss(stored, current).LosesData() && len(repeated) == 0 {
+		return
+	}
+	s.differs = name
+	// A new value that is derived from the target's is no further loss, and a bystander stays in use for other ends.
+	derived := !s.replaced && (p.targetDiffers() || s.item.Fate == change.Bystander)
+	if loss := compare.Loss(stored, current, p.record.ignored()...); loss.Wrong() && !derived {
+		s.lost = fmt.Sprintf("%s has other data in %s", name, compare.Paths(slices.Concat(loss.Content, loss.Regenerated)))
+	} else if len(repeated) > 0 && current.GetName() == stored.GetName() {
+		s.lost = fmt.Sprintf("%s has other data in %s", name, phrase.Abridge(repeated))
+	}
 }
 
 func (p *planner) targetDiffers() bool {
 	return p.earlier[p.record.Changes.Primary().Target.Object.GetUID()].differs != ""
 }
 
-// isExcused reports whether something other than the fault explains a change to the family: another fault, or a change to an owner.
-func (p *planner) isExcused(s *step) (bool, error) {
-	if p.overwrite {
-		return false, nil
+// bringBack plans for a member that is gone, or that is terminating.
+func (p *planner) bringBack(s *step, terminating *unstructured.Unstructured) error {
+	ref, data := s.item.Ref(), kinds.ExternalData(s.item.Object)
+	switch {
+	case data != "" && !p.overwrite:
+		s.lost = fmt.Sprintf("%s was deleted during the fault, and it %s", ref, data)
+	case s.item.Fate == change.Bystander && !p.overwrite, p.namespaceIsGone(ref):
+		s.lost = ref.String() + " was deleted during the fault, perhaps by the operator"
+	case terminating != nil:
+		return p.awaitDeletion(s, terminating)
+	default:
+		return p.recreate(s)
 	}
-	if locked, err := p.live.locked(s.item.Ref()); locked || err != nil {
-		return true, err
+	return nil
+}
+
+// namespaceIsGone answers no when in doubt, and the attempt to recreate the object then shows the truth.
+func (p *planner) namespaceIsGone(ref cluster.Ref) bool {
+	if ref.Namespace == "" || ref.Namespace == p.record.Changes.Namespace() {
+		return false
 	}
+	namespace, err := p.live.find(cluster.Ref{APIVersion: kinds.Namespace.APIVersion, Kind: kinds.Namespace.Name, Name: ref.Namespace})
+	return err == nil && !isAlive(namespace)
+}
+
+// changedOwner names a top owner that someone has changed or deleted, which explains a change to the object. It may be nil.
+func (p *planner) changedOwner(object *unstructured.Unstructured) (_ *cluster.Ref, gone bool, _ error) {
 	for _, owner := range p.record.Changes.Family() {
-		if owner.Fate != change.Owner {
+		if owner.Fate != change.Owner || p.overwrite || owner.Object.GetUID() == object.GetUID() {
 			continue
 		}
 		current, err := p.live.find(owner.Ref())
 		if apierrors.IsForbidden(err) {
 			continue
 		} else if err != nil {
-			return false, err
+			return nil, false, err
 		}
 		if !owner.StillAsks(current) {
-			s.keep = fmt.Sprintf("%s is not as it was, and its owner %s has been changed or deleted too", s.item.Ref(), owner.Ref())
-			return true, nil
+			return new(owner.Ref()), !isAlive(current), nil
 		}
 	}
-	return false, nil
+	return nil, false, nil
 }
 
 // dataFirst plans the steps that come before the recreation of a custom resource. Its operator acts within milliseconds,

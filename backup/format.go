@@ -97,6 +97,8 @@ type record struct {
 	RunIn string `json:"runIn,omitempty"`
 	// Ignore lists the fields that the experiment allows to differ.
 	Ignore []string `json:"ignore,omitempty"`
+	// Disputed says which objects lost data while the fault held their owner, so that there are two versions to choose from.
+	Disputed string `json:"disputed,omitempty"`
 }
 
 func (r record) ignored() (paths []fieldpath.Path) {
@@ -204,6 +206,7 @@ func (r record) encode() ([]*corev1.Secret, error) {
 		for _, ref := range reach(r.Changes) {
 			keys = append(keys, lockKey(ref))
 		}
+		keys = append(keys, ownerKeys(r.Changes)...)
 		if len(keys) > maxLocks {
 			return nil, &Refusal{fmt.Sprintf("the fault in %s reaches %d objects, and the limit is %d", r.Changes.Target(), len(keys), maxLocks)}
 		}
@@ -297,7 +300,7 @@ func (r record) check() error {
 		for i, item := range slices.Concat(c.Items(), c.Family) {
 			fates := []change.Fate{change.Restore, change.Rebuilt, change.History, change.Tied, change.Survives}
 			if i > len(c.Cascade) {
-				fates = []change.Fate{change.Owner, change.Sibling, change.Nearby}
+				fates = []change.Fate{change.Owner, change.Sibling, change.Nearby, change.Bystander}
 			}
 			if item.Object == nil || item.Object.GetName() == "" || item.Object.GetAPIVersion() == "" || item.Object.GetKind() == "" {
 				return damaged("one of its objects has no name, kind or apiVersion")

@@ -39,6 +39,19 @@ func reach(plan change.Plan) (refs []cluster.Ref) {
 	return refs
 }
 
+// neededMark begins the key of an owner that a revert needs. Other faults may patch that owner, but may not delete it.
+const neededMark = "^"
+
+func ownerKeys(plan change.Plan) (keys []string) {
+	for _, c := range plan {
+		for _, owner := range c.Target.Object.GetOwnerReferences() {
+			// An owner is in the same namespace, or in none.
+			keys = appendNew(keys, neededMark+lockKey(cluster.OwnerRef(owner, c.Target.Object.GetNamespace())), neededMark+lockKey(cluster.OwnerRef(owner, "")))
+		}
+	}
+	return keys
+}
+
 // Locks holds the UID of the fault that has locked each object.
 type Locks map[string]string
 
@@ -77,15 +90,30 @@ func (s *Store) CheckUnlocked(ctx context.Context, plan change.Plan) error {
 func (s *Store) checkUnlocked(ctx context.Context, own string, plan change.Plan) (Locks, error) {
 	refs := reach(plan)
 	locks, err := s.locks(ctx, own, refs...)
-	i := slices.IndexFunc(refs, locks.Hold)
-	if i < 0 {
-		return locks, err
+	if i := slices.IndexFunc(refs, locks.Hold); i >= 0 {
+		return nil, s.lockedBy(locks[lockKey(refs[i])], plan, refs[i])
 	}
-	subject, uid := refs[i].String(), locks[lockKey(refs[i])]
-	if i > 0 {
-		subject = fmt.Sprintf("the fault in %s reaches %s, which", refs[0], subject)
+	for _, c := range plan {
+		for _, item := range c.Doomed() {
+			if uid := locks[neededMark+lockKey(item.Ref())]; uid != "" {
+				return nil, s.lockedBy(uid, plan, item.Ref())
+			}
+		}
 	}
-	return nil, &Refusal{fmt.Sprintf("%s is locked by the fault %s: wait for its run to end, or end it now with `%s`", subject, uid, s.Command("destroy "+uid))}
+	return locks, err
+}
+
+func (s *Store) lockedBy(uid string, plan change.Plan, locked cluster.Ref) error {
+	subject := locked.String()
+	if locked != plan.Target() {
+		subject = fmt.Sprintf("the fault in %s reaches %s, which", plan.Target(), subject)
+	}
+	return &Refusal{fmt.Sprintf("%s is locked by the fault %s: wait for its run to end, or end it now with `%s`", subject, uid, s.Command("destroy "+uid))}
+}
+
+// LocksNear reads the locks that could hold the plan's objects, or its family.
+func (s *Store) LocksNear(ctx context.Context, plan change.Plan) (Locks, error) {
+	return s.locks(ctx, "", reach(plan)...)
 }
 
 // OthersLocks reads what other faults have locked now.

@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"iter"
@@ -27,7 +28,7 @@ const maxRestores = 3
 type liveObjects struct {
 	find func(cluster.Ref) (*unstructured.Unstructured, error)
 	// candidates returns the object itself, and all that could have taken its place.
-	candidates func(stored *unstructured.Unstructured) ([]*unstructured.Unstructured, error)
+	candidates func(change.Item) ([]*unstructured.Unstructured, error)
 	owner      func(owner metav1.OwnerReference, namespace string) (*unstructured.Unstructured, error)
 	// locked reports whether another fault answers for the object.
 	locked func(cluster.Ref) (bool, error)
@@ -204,7 +205,7 @@ func (p *planner) undoDelete(s *step) error {
 // locate returns the object that now has the item's name, and the new one that has taken its place. Either may be nil.
 func (p *planner) locate(item change.Item) (sameName, successor *unstructured.Unstructured, err error) {
 	stored := item.Object
-	candidates, err := p.live.candidates(stored)
+	candidates, err := p.live.candidates(item)
 	// With generated names, the restored copy of one object would pass for the successor of another.
 	candidates = slices.DeleteFunc(candidates, func(o *unstructured.Unstructured) bool {
 		return o.GetName() != stored.GetName() && p.record.holds(cluster.RefOf(o))
@@ -213,6 +214,9 @@ func (p *planner) locate(item change.Item) (sameName, successor *unstructured.Un
 		sameName = candidates[i]
 	}
 	successor = compare.Successor(stored, candidates, slices.Concat(item.Siblings, p.claimed))
+	if item.Fate == change.Sibling {
+		successor = cmp.Or(successor, p.record.Changes.NextVersion(item, candidates))
+	}
 	// An object with the same name is not claimed, since it may belong to another change too.
 	if successor != nil && !isAlive(sameName) {
 		p.claimed = append(p.claimed, successor.GetUID())
@@ -310,9 +314,15 @@ func (p *planner) undoPatchOrPruning(s *step) error {
 	}
 	replaced := isAlive(current)
 	_, gone, err := p.withCurrentOwners(s, stored)
+	if err != nil {
+		return err
+	}
+	changed, _, err := p.changedOwner(stored)
 	switch {
 	case err != nil:
 		return err
+	case changed != nil && gone == "" && !replaced:
+		s.keep = fmt.Sprintf("%s was deleted during the fault, and its owner %s has been changed too", s.item.Ref(), changed)
 	case p.overwrite, gone == "" && (c.OutlastsDeletion() || replaced && !kinds.Of(stored).ComesAndGoes):
 		s.change = c.Pruned()
 		return p.undoDelete(s)

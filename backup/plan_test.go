@@ -59,9 +59,9 @@ func inMemory(objects ...*unstructured.Unstructured) liveObjects {
 	}
 	return liveObjects{
 		find: func(ref cluster.Ref) (*unstructured.Unstructured, error) { return find(ref), nil },
-		candidates: func(stored *unstructured.Unstructured) ([]*unstructured.Unstructured, error) {
+		candidates: func(item change.Item) ([]*unstructured.Unstructured, error) {
 			return slices.DeleteFunc(slices.Clone(objects), func(o *unstructured.Unstructured) bool {
-				return o.GetKind() != stored.GetKind() || !compare.CanReplace(stored, o)
+				return o.GetKind() != item.Object.GetKind() || !compare.CanReplace(item.Object, o)
 			}), nil
 		},
 		locked: func(cluster.Ref) (bool, error) { return false, nil },

@@ -357,8 +357,11 @@ func TestFormat2IsStillReverted(t *testing.T) {
 	s.options = runner.Options{Namespace: s.namespace, BackupNamespace: s.namespace}
 	owned := sandboxtest.OwnedBy(s.create(`{apiVersion: v1, kind: ConfigMap, metadata: {name: owner}, data: {mode: fast}}`))
 	s.create(`{apiVersion: v1, kind: Secret, metadata: {name: rotating, %s}, stringData: {token: ignored}}`, owned)
+	s.create(`{apiVersion: v1, kind: Secret, metadata: {name: unrelated}, stringData: {password: original}}`)
 	s.plant(s.namespace, &fixture.Items[0])
-	s.assertRefused(deleting("cm", "child"), "is locked by the fault "+uid)
+	for _, locked := range []string{"child", "owner"} {
+		s.assertRefused(deleting("cm", locked), "is locked by the fault "+uid)
+	}
 
 	s.options.Namespace = "elsewhere"
 	s.destroy(uid, backup.Restored)

@@ -3,9 +3,11 @@ package backup
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/operator-chaos/operator-chaos/injectors"
 	"github.com/operator-chaos/operator-chaos/internal/engine/change"
 	"github.com/operator-chaos/operator-chaos/internal/engine/runid"
 	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
@@ -24,7 +26,8 @@ func (s *Store) Restore(ctx context.Context, scope Scope, uid string) (Finding, 
 	case e.State != Kept:
 		return e.Finding, &Refusal{fmt.Sprintf("%s is a fault, not a kept backup: `%s` ends it", uid, s.Command("destroy "+uid))}
 	}
-	if err := s.CheckUnlocked(ctx, e.journal.record.Changes); err != nil {
+	changes := e.journal.record.Changes
+	if err := s.CheckUnlocked(ctx, slices.Concat(changes, overwriting(changes.Members()))); err != nil {
 		return e.Finding, err
 	}
 	r := e.journal.reverter(planRestore)
@@ -52,6 +55,14 @@ func (r *reverter) backUpOverwritten(ctx context.Context, w write) error {
 		return err
 	}
 	return r.keepCopy(ctx, deletionOf(w.current), "what "+ref.String()+" held")
+}
+
+// overwriting returns the plan whose restore writes just these objects, in their order.
+func overwriting(items []change.Item) (plan change.Plan) {
+	for _, item := range slices.Backward(items) {
+		plan = append(plan, change.Change{Action: injectors.Delete, Target: change.Item{Object: item.Object, Fate: change.Restore, Siblings: item.Siblings}})
+	}
+	return plan
 }
 
 // keepCopy stores objects that the revert is about to replace as a kept backup of their own.

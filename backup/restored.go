@@ -25,7 +25,7 @@ func (p *planner) finishRestore(s *step, current *unstructured.Unstructured) err
 		return err
 	}
 	if status := missingStatus(stored, current); len(status) > 0 && p.attempts[attempt{ref, restoreStatus}] == 0 {
-		s.write = write{action: restoreStatus, object: stored, current: current}
+		s.write = statusWrite(stored, current, p.lifting)
 		return nil
 	}
 	if !reflect.DeepEqual(wanted.GetOwnerReferences(), current.GetOwnerReferences()) && isOnlyOurs(current) && p.attempts[attempt{ref, link}] < maxRestores {
@@ -53,6 +53,14 @@ func isOnlyOurs(object *unstructured.Unstructured) bool {
 	})
 }
 
+// statusWrite leaves it to the operator to say that the object is ready, if that recovery is yet to be judged.
+func statusWrite(stored, current *unstructured.Unstructured, judged bool) write {
+	if judged {
+		stored = kinds.Unreconciled(stored)
+	}
+	return write{action: restoreStatus, object: stored, current: current}
+}
+
 // missingStatus returns the stored fields of a status that the object lacks. What its operator has written since is newer, and stays.
 func missingStatus(stored, current *unstructured.Unstructured) map[string]any {
 	status := kinds.RestoredStatus(stored, current.GetGeneration())
@@ -68,15 +76,21 @@ func (p *planner) compareContent(s *step, wanted, current *unstructured.Unstruct
 		s.differs = cluster.RefOf(current).String()
 	}
 	paths := compare.Unequal(wanted, current, exact, p.record.ignored()...)
-	if wanted.GetUID() != current.GetUID() {
-		now := kinds.OneTimeSteps(current)
-		for path, value := range kinds.OneTimeSteps(wanted) {
-			if !reflect.DeepEqual(value, now[path]) {
-				s.differs, paths = ref.String(), append(paths, path)
-			}
-		}
+	if repeated := repeatedSteps(wanted, current); len(repeated) > 0 {
+		s.differs, paths = ref.String(), append(paths, repeated...)
 	}
 	if slices.Sort(paths); len(paths) > 0 {
 		s.unequal = fmt.Sprintf("%s differs from its backup in %s", s.differs, phrase.Abridge(paths))
 	}
+}
+
+// repeatedSteps returns the one-time steps of which a replacement has another record than the stored object had.
+func repeatedSteps(stored, current *unstructured.Unstructured) (paths []string) {
+	now := kinds.OneTimeSteps(current)
+	for path, value := range kinds.OneTimeSteps(stored) {
+		if stored.GetUID() != current.GetUID() && !reflect.DeepEqual(value, now[path]) {
+			paths = append(paths, path)
+		}
+	}
+	return paths
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/operator-chaos/operator-chaos/internal/engine/change"
 	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
+	"github.com/operator-chaos/operator-chaos/internal/kube/compare"
 	"github.com/operator-chaos/operator-chaos/internal/ui/phrase"
 	"github.com/operator-chaos/operator-chaos/reports"
 )
@@ -56,9 +57,8 @@ func (o Outcome) Revert() reports.Revert {
 // Revert puts back whatever is not back, and then removes the journal and its Lease. Cancelling the context does not stop it.
 func (j *Journal) Revert(ctx context.Context, options RevertOptions) Outcome {
 	ctx, r := context.WithoutCancel(ctx), cmp.Or(j.lifted, j.reverter(planRevert))
-	options.Keep = cmp.Or(r.options.Keep, options.Keep)
 	r.options, r.outcome.Unchanged, r.lifting = options, j.lifted != nil, false
-	familyUntouched := !slices.ContainsFunc(j.record.Changes.Family(), func(item change.Item) bool { return item.Fate != change.Owner && !options.Untouched[item.Ref()] })
+	familyUntouched := !slices.ContainsFunc(j.record.Changes.Members(), func(item change.Item) bool { return !options.Untouched[item.Ref()] })
 	// A Lift that failed has already tried for long enough. If the Lease is lost, the target may be in another run's fault by now.
 	if j.lifted != nil && (r.outcome.Err != nil || options.SeenCorrect && familyUntouched || errors.Is(j.Confirm(ctx), ErrTakenOver)) {
 		return r.finish(ctx, r.outcome.Err)
@@ -130,19 +130,27 @@ func (r *reverter) removeJournal(ctx context.Context) error {
 // notAsItWas says what a finished revert leaves different. What the operator alone brought back is a matter
 // for its verdict, but a revert that has restored anything claims that everything is equal.
 func (r *reverter) notAsItWas() []string {
+	lost := appendNew(slices.Clone(r.lost), r.journal.record.Disputed)
 	if len(r.outcome.Restored) == 0 {
-		return r.lost
+		return lost
 	}
-	return slices.Concat(r.lost, r.reallocated, r.unequal)
+	return slices.Concat(lost, r.reallocated, r.unequal)
 }
 
-// worthKeeping leaves out the members of the family that came to no harm, so that a later restore does not roll them back.
+// worthKeeping leaves out what came to no harm, as far as it can, so that a later restore does not roll that back.
 func (r *reverter) worthKeeping() record {
-	kept := r.journal.record
-	kept.Changes = kept.Changes.WithFamily(slices.DeleteFunc(slices.Clone(kept.Changes.Family()), func(item change.Item) bool {
+	kept, harmed := r.journal.record, slices.Clone(r.harmed)
+	var members []change.Item
+	for _, item := range kept.Changes.Members() {
 		// What a vanished object owned may not have been collected yet.
-		return item.Fate == change.Owner || !r.vanished && !slices.Contains(r.harmed, item.Ref())
-	}))
+		if slices.Contains(harmed, item.Ref()) || r.vanished && slices.ContainsFunc(harmed, func(owner cluster.Ref) bool { return compare.OwnedBy(item.Object, owner) }) {
+			members, harmed = append(members, item), append(harmed, item.Ref())
+		}
+	}
+	targetsAreWell := !slices.ContainsFunc(reach(kept.Changes), func(ref cluster.Ref) bool { return slices.Contains(harmed, ref) })
+	if kept.Changes = kept.Changes.WithFamily(members); len(members) > 0 && targetsAreWell && r.options.Keep == "" && len(r.reallocated) == 0 {
+		kept.Changes = overwriting(members)
+	}
 	return kept
 }
 
@@ -153,7 +161,7 @@ func (r *reverter) reasonToKeep() string {
 	case len(r.differs) > 0:
 		return phrase.Abridge(r.differs) + " came back with other data"
 	}
-	return r.options.Keep
+	return cmp.Or(r.options.Keep, r.keep)
 }
 
 // describe says where the backup with this name is, and which command applies it.

@@ -48,8 +48,7 @@ func PlanRights(ctx context.Context, client *cluster.Client, plan change.Plan, p
 		}
 	}
 	// The owners of the family are left out, since no revert puts a family back whose owner is gone.
-	members := slices.DeleteFunc(slices.Clone(plan.Family()), func(item change.Item) bool { return item.Fate == change.Owner })
-	for s := range planRevert(revertInput{record: record{Changes: plan.WithFamily(members)}, live: onlyOwnersLeft}) {
+	for s := range planRevert(revertInput{record: record{Changes: plan.WithFamily(plan.Members())}, live: onlyOwnersLeft}) {
 		if s.action == recreate {
 			// The patch returns the fields to their managers, and the update undoes what admission changed.
 			list.add(ctx, s.item.LastingRef(), "create", "patch", "update")
@@ -72,7 +71,7 @@ func PlanRights(ctx context.Context, client *cluster.Client, plan change.Plan, p
 // onlyOwnersLeft is the cluster in which a revert has the most to do.
 var onlyOwnersLeft = liveObjects{
 	find:       func(cluster.Ref) (*unstructured.Unstructured, error) { return nil, nil },
-	candidates: func(*unstructured.Unstructured) ([]*unstructured.Unstructured, error) { return nil, nil },
+	candidates: func(change.Item) ([]*unstructured.Unstructured, error) { return nil, nil },
 	owner: func(owner metav1.OwnerReference, namespace string) (*unstructured.Unstructured, error) {
 		return cluster.OwnerRef(owner, namespace).Stub(), nil
 	},

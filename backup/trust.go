@@ -9,6 +9,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/operator-chaos/operator-chaos/internal/engine/change"
 	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
 	"github.com/operator-chaos/operator-chaos/internal/kube/kinds"
 )
@@ -27,6 +28,13 @@ func isUntrusted(err error) bool { return errors.As(err, new(*untrusted)) }
 // trusts reports whether only those who run faults can write Secrets in the namespace.
 func (s *Store) trusts(place string) bool {
 	return place == SystemNamespace || place == s.options.Namespace
+}
+
+// Confines reports whether the plan's journal goes to a namespace that is not trusted, and so may hold nothing from another.
+func (s *Store) Confines(ctx context.Context, plan change.Plan) bool {
+	// If there is no place at all, PlaceFor says so.
+	place, err := s.NamespaceFor(ctx, plan.Namespace())
+	return err == nil && !s.trusts(place)
 }
 
 // confine limits an untrusted journal to its own namespace. The owner of a diagnosis may be anywhere,

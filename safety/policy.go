@@ -68,6 +68,12 @@ func howToAllow(risk experiments.Risk) string {
 	return " (--allow-risk " + string(risk) + " accepts that)"
 }
 
+// AllowsNamespace reports whether a fault may change objects in the namespace.
+func (p Policy) AllowsNamespace(name string) bool {
+	s := subject{Item: change.Item{Object: cluster.Ref{APIVersion: kinds.Namespace.APIVersion, Kind: kinds.Namespace.Name, Name: name}.Stub()}}
+	return protectedNamespace(p, s) == "" && outsideBlastRadius(p, s) == ""
+}
+
 // RefusesTouch says why an object may not be annotated. It returns "" if it may.
 func (p Policy) RefusesTouch(ref cluster.Ref) string {
 	return p.firstBroken(subject{Item: change.Item{Object: ref.Stub()}, effect: touched})

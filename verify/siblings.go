@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"cmp"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -21,8 +22,11 @@ func (s *sampler) member(item change.Item) (_ *unstructured.Unstructured, watche
 func (s *sampler) siblingState() (problems []dependentProblem, drifts []namedDrift) {
 	for _, item := range s.Changes.Family() {
 		current, watched := s.member(item)
+		if current == nil || current.GetDeletionTimestamp() != nil {
+			current = cmp.Or(s.Changes.NextVersion(item, s.seen.objects(trace.Successors, item.Ref())), current)
+		}
 		switch {
-		case !watched, item.Fate == change.Nearby, slices.Contains(s.leftToOthers, item.Ref()):
+		case !watched, !item.IsJudged(), slices.Contains(s.leftToOthers, item.Ref()):
 		case item.Fate == change.Owner:
 			if !item.StillAsks(current) {
 				return nil, nil

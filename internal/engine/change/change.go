@@ -123,7 +123,12 @@ const (
 	Sibling Fate = "sibling"
 	// Nearby is put back if it vanishes, but nothing is expected of it.
 	Nearby Fate = "nearby"
+	// Bystander may or may not have to do with the fault, so no revert writes to it. If it vanishes, the revert is incomplete.
+	Bystander Fate = "bystander"
 )
+
+// IsJudged reports whether a verdict looks at this member of a family.
+func (i Item) IsJudged() bool { return i.Fate == Owner || i.Fate == Sibling }
 
 // Ref names the Item's object.
 func (i Item) Ref() cluster.Ref { return cluster.RefOf(i.Object) }

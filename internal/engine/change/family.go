@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/operator-chaos/operator-chaos/injectors"
 	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
 	"github.com/operator-chaos/operator-chaos/internal/kube/compare"
 	"github.com/operator-chaos/operator-chaos/internal/kube/kinds"
@@ -32,16 +31,22 @@ func (i Item) StillAsks(current *unstructured.Unstructured) bool {
 		(current.GetResourceVersion() == i.Object.GetResourceVersion() || len(compare.Objects(i.Object, current).Content) == 0)
 }
 
+// Members returns the family without its owners.
+func (p Plan) Members() []Item {
+	return slices.DeleteFunc(slices.Clone(p.Family()), func(item Item) bool { return item.Fate == Owner })
+}
+
 // FamilyQuery says what ReadFamily cannot learn from the plan.
 type FamilyQuery struct {
 	// Named is the owner that the experiment names, for an operator that sets no owner reference. It may be nil.
 	Named *cluster.Ref
 	// Locked reports whether another fault answers for an object. Its backup here could hold that fault's value.
 	Locked func(cluster.Ref) bool
+	// MayWriteIn reports whether the experiment may change objects in a namespace.
+	MayWriteIn func(namespace string) bool
+	// Confined leaves out all that is outside the target's namespace, whose tenants can read the journal.
+	Confined bool
 }
-
-// NoneLocked is FamilyQuery.Locked for a caller who has not looked at the locks yet.
-func NoneLocked(cluster.Ref) bool { return false }
 
 // familyReader collects a family.
 type familyReader struct {
@@ -54,8 +59,8 @@ type familyReader struct {
 	items []Item
 }
 
-// ReadFamily finds the top owners of the plan's targets and everything under them, the Secrets and claims whose labels
-// name those owners, and all that a finalizer of a deleted object could find. The plan must come from Read.
+// ReadFamily finds the top owners of the plan's targets and everything under them, the Secrets and claims that
+// seem to be theirs, and all that a finalizer of a deleted object could find. The plan must come from Read.
 func ReadFamily(ctx context.Context, client *cluster.Client, plan Plan, query FamilyQuery) ([]Item, error) {
 	f := &familyReader{FamilyQuery: query, client: client, earlier: map[types.UID]*unstructured.Unstructured{}, seen: map[types.UID]bool{}}
 	for _, item := range plan.Family() {
@@ -67,43 +72,52 @@ func ReadFamily(ctx context.Context, client *cluster.Client, plan Plan, query Fa
 		}
 	}
 	for _, c := range plan.Targets() {
-		if err := f.addRelatives(ctx, c); err != nil {
-			return nil, err
+		for _, top := range f.topOwners(c) {
+			if err := f.addRelatives(ctx, c, top); err != nil {
+				return nil, err
+			}
 		}
 		if err := f.addNearby(ctx, c); err != nil {
 			return nil, err
 		}
 	}
-	if !slices.ContainsFunc(f.items, func(item Item) bool { return item.Fate != Owner }) {
+	if len(f.items) == 1 && f.items[0].Object == plan.Primary().Target.Object {
 		return nil, nil
 	}
 	return f.items, nil
 }
 
-func (f *familyReader) addRelatives(ctx context.Context, c Change) error {
-	var names []string
-	var members []cluster.Owned
-	for _, top := range f.topOwners(ctx, c) {
-		owner, err := f.readOwner(ctx, c, top)
+func (f *familyReader) addRelatives(ctx context.Context, c Change, top metav1.OwnerReference) error {
+	if slices.ContainsFunc(f.items, func(item Item) bool { return item.Fate == Owner && item.Object.GetUID() == top.UID }) {
+		return nil
+	}
+	owner, err := f.readOwner(ctx, c, top)
+	if err != nil {
+		return err
+	}
+	if owner == nil {
+		return f.add(ctx, lasting(c.ownership, top.UID), Sibling)
+	}
+	f.items = append(f.items, Item{Object: owner, Fate: Owner})
+	members := lasting(c.ownership, owner.GetUID())
+	if owner.GetNamespace() == "" && kinds.IsCustom(owner) && !c.ReadsWholeCluster() && !f.Confined {
+		everywhere, _, err := f.client.ListEverywhere(ctx, func(meta cluster.Meta) bool { return len(meta.Owners) > 0 })
 		if err != nil {
 			return err
 		}
-		if owner != nil && !slices.ContainsFunc(f.items, func(item Item) bool { return item.Object.GetUID() == owner.GetUID() }) {
-			f.items = append(f.items, Item{Object: owner, Fate: Owner})
-			names, top.UID = append(names, namesOf(owner)...), owner.GetUID()
-		}
-		members = append(members, lasting(c.ownership, top.UID)...)
+		members = append(members, lasting(cluster.NewOwnership(everywhere), owner.GetUID())...)
 	}
-	for _, unowned := range c.ownership.Unowned() {
-		if isLabelledWith(unowned.Labels, names) && !kinds.IsProtected(unowned.Ref().GroupKind(), unowned.Name) {
-			members = append(members, unowned)
+	byFate := map[Fate][]cluster.Owned{Sibling: members}
+	for _, unowned := range c.ownership.Unowned(func(meta cluster.Meta) bool { return kinship(meta, owner) != "" }) {
+		if fate := kinship(unowned.Meta, owner); !kinds.IsProtected(unowned.Ref().GroupKind(), unowned.Name) {
+			byFate[fate] = append(byFate[fate], unowned)
 		}
 	}
-	return f.add(ctx, members, Sibling)
+	return f.addByFate(ctx, byFate)
 }
 
 // topOwners returns the owners of the target that have no owner themselves, which may be the target.
-func (f *familyReader) topOwners(ctx context.Context, c Change) []metav1.OwnerReference {
+func (f *familyReader) topOwners(c Change) []metav1.OwnerReference {
 	start := []*unstructured.Unstructured{c.Target.Object}
 	if !c.NeedsTarget() {
 		start = c.Disturbed
@@ -145,6 +159,15 @@ func lasting(ownership *cluster.Ownership, uid types.UID) (found []cluster.Owned
 	return found
 }
 
+func (f *familyReader) addByFate(ctx context.Context, members map[Fate][]cluster.Owned) error {
+	for _, fate := range []Fate{Sibling, Nearby, Bystander} {
+		if err := f.add(ctx, members[fate], fate); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // add reads the objects that are new to the family. It leaves out those that the caller may not read.
 func (f *familyReader) add(ctx context.Context, members []cluster.Owned, fate Fate) error {
 	objects := make([]*unstructured.Unstructured, len(members))
@@ -180,7 +203,12 @@ func (f *familyReader) include(ctx context.Context, objects []*unstructured.Unst
 			if traits := kinds.Of(object); !traits.HoldsData && !traits.Irreplaceable {
 				continue
 			}
-			item.Fate = Nearby
+			if fate == Sibling {
+				item.Fate = Nearby
+			}
+		}
+		if namespace := NamespaceOf(item.Ref()); namespace != "" && !f.MayWriteIn(namespace) {
+			item.Fate = Bystander
 		}
 		if err := item.findSiblings(ctx, f.client); err != nil {
 			return err
@@ -190,9 +218,9 @@ func (f *familyReader) include(ctx context.Context, objects []*unstructured.Unst
 	return nil
 }
 
-// finalized returns the objects whose deletion runs an operator's finalizer.
+// finalized returns the objects that the change may delete, and whose deletion runs an operator's finalizer.
 func (c Change) finalized() (objects []*unstructured.Unstructured) {
-	for _, item := range c.Doomed() {
+	for _, item := range c.mayDelete() {
 		if kinds.RunsOperatorCode(item.Object) {
 			objects = append(objects, item.Object)
 		}
@@ -204,33 +232,46 @@ func (c Change) finalized() (objects []*unstructured.Unstructured) {
 // is named after the object, and elsewhere what names the object. What those objects own would go with them.
 func (f *familyReader) addNearby(ctx context.Context, c Change) error {
 	finalized := c.finalized()
-	if len(finalized) == 0 || c.Action != injectors.Delete {
+	if len(finalized) == 0 {
 		return nil
 	}
 	view := f.client.OpenView(c.Namespace())
 	defer view.Close()
 	objects, err := view.Select(ctx, cluster.Selection{Keep: func(object *unstructured.Unstructured) bool {
-		return len(object.GetOwnerReferences()) == 0 && !kinds.Of(object).ComesAndGoes && !kinds.IsProtected(cluster.RefOf(object).GroupKind(), object.GetName()) &&
-			(len(object.GetLabels()) > 0 || isRelated(object, finalized))
+		return len(object.GetOwnerReferences()) == 0 && mayBeNearby(cluster.RefOf(object)) && (len(object.GetLabels()) > 0 || isRelated(object, finalized))
 	}})
 	if err != nil {
 		return err
 	}
-	members, _, err := f.client.ListEverywhere(ctx, func(meta cluster.Meta) bool {
-		return meta.Namespace != c.Namespace() && len(meta.Owners) == 0 && slices.ContainsFunc(finalized, func(object *unstructured.Unstructured) bool { return pointsAt(meta, object) })
+	members := map[Fate][]cluster.Owned{}
+	for _, object := range objects {
+		fate := Bystander
+		if slices.ContainsFunc(finalized, func(other *unstructured.Unstructured) bool { return isLinked(object, other) }) {
+			fate = Nearby
+		}
+		if err := f.include(ctx, []*unstructured.Unstructured{object}, fate); err != nil {
+			return err
+		}
+		members[fate] = append(members[fate], lasting(c.ownership, object.GetUID())...)
+	}
+	if f.Confined {
+		return f.addByFate(ctx, members)
+	}
+	distant, _, err := f.client.ListEverywhere(ctx, func(meta cluster.Meta) bool {
+		return meta.Namespace != c.Namespace() && len(meta.Owners) == 0 && distantKinship(meta, finalized) != ""
 	})
 	if err != nil {
 		return err
 	}
-	members = slices.DeleteFunc(members, func(m cluster.Owned) bool {
-		traits := kinds.For(m.Ref().GroupKind())
-		return traits.ComesAndGoes || traits.Untouchable || kinds.IsProtected(m.Ref().GroupKind(), m.Name) || NamespaceOf(m.Ref()) == c.Namespace()
-	})
-	for _, object := range objects {
-		members = append(members, lasting(c.ownership, object.GetUID())...)
+	for _, m := range distant {
+		if fate := distantKinship(m.Meta, finalized); mayBeNearby(m.Ref()) && NamespaceOf(m.Ref()) != c.Namespace() {
+			members[fate] = append(members[fate], m)
+		}
 	}
-	if err := f.include(ctx, objects, Nearby); err != nil {
-		return err
-	}
-	return f.add(ctx, members, Nearby)
+	return f.addByFate(ctx, members)
+}
+
+func mayBeNearby(ref cluster.Ref) bool {
+	traits := kinds.For(ref.GroupKind())
+	return !traits.ComesAndGoes && !traits.Untouchable && !kinds.IsProtected(ref.GroupKind(), ref.Name)
 }

@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
+	"github.com/operator-chaos/operator-chaos/internal/kube/compare"
 )
 
 // Plan is the changes of one fault, in the order in which they are made. It is never empty.
@@ -24,6 +25,20 @@ func (p Plan) Target() cluster.Ref { return p.Primary().Target.Ref() }
 
 // Namespace returns where the fault is felt. It is empty for most cluster-scoped targets.
 func (p Plan) Namespace() string { return p.Primary().Namespace() }
+
+// NextVersion returns the candidate that has superseded a member of the family, if one has.
+func (p Plan) NextVersion(member Item, candidates []*unstructured.Unstructured) *unstructured.Unstructured {
+	for _, candidate := range candidates {
+		isItself := func(item Item) bool { return item.Ref().Same(cluster.RefOf(candidate)) }
+		wasThere := slices.ContainsFunc(p, func(c Change) bool {
+			return slices.ContainsFunc(c.Items(), isItself) || slices.ContainsFunc(c.Family, isItself)
+		})
+		if !wasThere && candidate.GetDeletionTimestamp() == nil && compare.Supersedes(candidate, member.Object) {
+			return candidate
+		}
+	}
+	return nil
+}
 
 // Disturbing returns a copy of the plan whose primary change also disturbs these pods.
 func (p Plan) Disturbing(pods []*unstructured.Unstructured) Plan {

@@ -8,35 +8,56 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
+	"github.com/operator-chaos/operator-chaos/internal/kube/kinds"
 )
 
 // The functions in this file find the links between objects that no owner reference states.
 
-// namesOf returns the values by which an operator's labels would say that they belong to the object.
-func namesOf(object *unstructured.Unstructured) []string {
-	labels := object.GetLabels()
-	return slices.DeleteFunc([]string{object.GetName(), string(object.GetUID()), labels["app.kubernetes.io/instance"], labels["app"]}, func(name string) bool { return name == "" })
-}
-
-func isLabelledWith(labels map[string]string, names []string) bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(labels)), func(value string) bool { return slices.Contains(names, value) })
-}
-
-// isRelated reports whether an object is labelled with one of the others, named after it, or named in its spec.
-func isRelated(object *unstructured.Unstructured, others []*unstructured.Unstructured) bool {
-	return slices.ContainsFunc(others, func(other *unstructured.Unstructured) bool {
-		return isLabelledWith(object.GetLabels(), namesOf(other)) || hasWord(object.GetName(), other.GetName()) || mentions(other.Object["spec"], object.GetName())
-	})
-}
-
-// pointsAt reports whether an object outside the namespace names this one. One in another namespace
-// must name the namespace too, or it could belong to a namesake there.
-func pointsAt(meta cluster.Meta, object *unstructured.Unstructured) bool {
-	texts := slices.Concat([]string{meta.Name}, slices.Collect(maps.Values(meta.Labels)), slices.Collect(maps.Values(meta.Annotations)))
-	has := func(word string) bool {
-		return slices.ContainsFunc(texts, func(text string) bool { return hasWord(text, word) })
+// kinship says how surely an object with no owner reference belongs to an owner in its namespace. It is empty if nothing links them.
+func kinship(meta cluster.Meta, owner *unstructured.Unstructured) Fate {
+	sharesLabel := func(key string) bool { return meta.Labels[key] != "" && meta.Labels[key] == owner.GetLabels()[key] }
+	switch values := slices.Collect(maps.Values(meta.Labels)); {
+	case slices.Contains(values, owner.GetName()), slices.Contains(values, string(owner.GetUID())):
+		return Sibling
+	case hasWord(meta.Name, owner.GetName()), mentions(owner.Object["spec"], meta.Name):
+		return Nearby
+	case sharesLabel("app.kubernetes.io/instance"), sharesLabel("app"):
+		return Bystander
 	}
-	return has(string(object.GetUID())) || has(object.GetName()) && (meta.Namespace == "" || has(object.GetNamespace()))
+	return ""
+}
+
+func metaOf(object *unstructured.Unstructured) cluster.Meta {
+	return cluster.Meta{Name: object.GetName(), Labels: object.GetLabels()}
+}
+
+// isRelated reports whether anything links an object to one of the others.
+func isRelated(object *unstructured.Unstructured, others []*unstructured.Unstructured) bool {
+	return slices.ContainsFunc(others, func(other *unstructured.Unstructured) bool { return kinship(metaOf(object), other) != "" })
+}
+
+// isLinked is isRelated for the links that are good enough to bring an object back. Someone may have
+// meant to revoke what grants rights, so a similar name is not enough for that.
+func isLinked(object, other *unstructured.Unstructured) bool {
+	fate := kinship(metaOf(object), other)
+	return fate == Sibling || fate == Nearby && !kinds.Of(object).GrantsRights
+}
+
+// distantKinship is kinship for an object outside the owners' namespace, which could belong to a namesake elsewhere.
+func distantKinship(meta cluster.Meta, owners []*unstructured.Unstructured) (fate Fate) {
+	values := slices.AppendSeq(slices.Collect(maps.Values(meta.Labels)), maps.Values(meta.Annotations))
+	has := func(word string) bool {
+		return word == "" || hasWord(meta.Name, word) || slices.ContainsFunc(values, func(value string) bool { return hasWord(value, word) })
+	}
+	for _, owner := range owners {
+		switch name := owner.GetName(); {
+		case has(string(owner.GetUID())), meta.Namespace == "" && slices.Contains(values, name), owner.GetNamespace() != "" && has(name) && has(owner.GetNamespace()):
+			return Nearby
+		case has(name) && (meta.Namespace == "" || owner.GetNamespace() == ""):
+			fate = Bystander
+		}
+	}
+	return fate
 }
 
 var separators = strings.NewReplacer("/", "-", ".", "-", ":", "-", "_", "-")

@@ -201,7 +201,7 @@ func (i *Item) findSiblings(ctx context.Context, client *cluster.Client) error {
 	if !compare.Generated(i.Object) {
 		return nil
 	}
-	siblings, err := ListCandidates(ctx, client, i.Object)
+	siblings, err := i.ListCandidates(ctx, client)
 	for _, sibling := range siblings {
 		i.Siblings = append(i.Siblings, sibling.GetUID())
 	}
@@ -209,11 +209,14 @@ func (i *Item) findSiblings(ctx context.Context, client *cluster.Client) error {
 }
 
 // Candidates selects an object, and all that could take its place.
-func Candidates(ctx context.Context, client *cluster.Client, original *unstructured.Unstructured) (cluster.Selection, error) {
+func (i Item) Candidates(ctx context.Context, client *cluster.Client) (cluster.Selection, error) {
+	original := i.Object
 	resource, err := client.Resolve(ctx, original.GetAPIVersion(), original.GetKind())
 	selection := cluster.Selection{Resource: resource, Namespace: original.GetNamespace()}
-	if compare.Generated(original) {
-		selection.Keep = func(candidate *unstructured.Unstructured) bool { return compare.CanReplace(original, candidate) }
+	if compare.Generated(original) || i.Fate == Sibling && compare.Versioned(original) {
+		selection.Keep = func(candidate *unstructured.Unstructured) bool {
+			return compare.CanReplace(original, candidate) || i.Fate == Sibling && compare.Supersedes(candidate, original)
+		}
 	} else {
 		selection.Name = original.GetName()
 	}
@@ -221,8 +224,8 @@ func Candidates(ctx context.Context, client *cluster.Client, original *unstructu
 }
 
 // ListCandidates reads the objects that Candidates selects.
-func ListCandidates(ctx context.Context, client *cluster.Client, original *unstructured.Unstructured) ([]*unstructured.Unstructured, error) {
-	selection, err := Candidates(ctx, client, original)
+func (i Item) ListCandidates(ctx context.Context, client *cluster.Client) ([]*unstructured.Unstructured, error) {
+	selection, err := i.Candidates(ctx, client)
 	if err != nil {
 		return nil, err
 	}

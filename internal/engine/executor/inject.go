@@ -141,7 +141,7 @@ func (e *Executor) applyIfCovered(ctx context.Context, withFamily bool) error {
 			return err
 		}
 		if withFamily {
-			if err := f.ReadFamily(ctx, e.journal.WasLocked); err != nil {
+			if err := f.ReadFamily(ctx, e.Store, e.journal.WasLocked); err != nil {
 				return err
 			}
 		}

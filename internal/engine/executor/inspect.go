@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/operator-chaos/operator-chaos/backup"
 	"github.com/operator-chaos/operator-chaos/injectors"
 	"github.com/operator-chaos/operator-chaos/internal/engine/change"
 	"github.com/operator-chaos/operator-chaos/internal/engine/scenario"
@@ -46,7 +47,12 @@ func (e *Executor) inspect(ctx context.Context, step scenario.Step) error {
 	if err := f.Read(ctx, e.Store.CheckUnlocked); err != nil {
 		return err
 	}
-	if err := f.ReadFamily(ctx, change.NoneLocked); err != nil {
+	// The family is read again once the journal shows the locks, but a plan with scaffolding is backed up only once.
+	var locks backup.Locks
+	if len(f.Changes.Targets()) < len(f.Changes) {
+		locks, _ = e.Store.LocksNear(ctx, f.Changes)
+	}
+	if err := f.ReadFamily(ctx, e.Store, locks.Hold); err != nil {
 		return err
 	}
 	if f.Changes.Primary().Action == injectors.Create {

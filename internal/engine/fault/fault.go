@@ -106,8 +106,8 @@ func (f *Fault) Read(ctx context.Context, explain func(context.Context, change.P
 }
 
 // ReadFamily comes after Read. It leaves out the objects that are locked.
-func (f *Fault) ReadFamily(ctx context.Context, locked func(cluster.Ref) bool) error {
-	query := change.FamilyQuery{Locked: locked}
+func (f *Fault) ReadFamily(ctx context.Context, store *backup.Store, locked func(cluster.Ref) bool) error {
+	query := change.FamilyQuery{Locked: locked, MayWriteIn: f.Policy.AllowsNamespace, Confined: store.Confines(ctx, f.Changes)}
 	if target := f.Changes.Primary().Target.Object; len(target.GetOwnerReferences()) == 0 {
 		query.Named = f.Owner(ctx, target)
 	}

@@ -39,8 +39,10 @@ func New(ctx context.Context, client *cluster.Client, experiment experiments.Exp
 	}
 	if o.withFault {
 		for _, item := range changes.Family() {
-			if ref := item.Ref(); item.Fate != change.Nearby {
-				errs = append(errs, o.add(ctx, trace.Watch{Role: trace.Successors, Of: ref}, ref, cluster.Selection{Name: ref.Name, Seed: item.Object}))
+			if ref := item.Ref(); item.IsJudged() {
+				selection, err := item.Candidates(ctx, o.client)
+				selection.Seed = item.Object
+				errs = append(errs, err, o.add(ctx, trace.Watch{Role: trace.Successors, Of: ref}, ref, selection))
 			}
 		}
 	}
@@ -127,7 +129,7 @@ func (o *Observer) addTarget(ctx context.Context, c change.Change) error {
 	for i, item := range c.Items() {
 		ref := item.Ref()
 		if item.Fate == change.Restore || i == 0 {
-			selection, err := change.Candidates(ctx, o.client, item.Object)
+			selection, err := item.Candidates(ctx, o.client)
 			errs = append(errs, err, o.add(ctx, trace.Watch{Role: trace.Successors, Of: ref}, ref, selection))
 		} else if name, counted := trace.ReplacementsOf(c, item); counted {
 			errs = append(errs, o.add(ctx, name, ref, cluster.Selection{StartEmpty: true, Keep: isNew}))

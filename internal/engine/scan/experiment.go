@@ -144,7 +144,7 @@ func health(object *unstructured.Unstructured) []experiments.Check {
 // follow aims the experiment at the successor of an object with a generated name, if the object is gone.
 func (w *writer) follow(ctx context.Context, experiment experiments.Experiment, original *unstructured.Unstructured) experiments.Experiment {
 	// If this fails, the run fails too, and reports why.
-	candidates, _ := change.ListCandidates(ctx, w.client, original)
+	candidates, _ := change.Item{Object: original}.ListCandidates(ctx, w.client)
 	for _, candidate := range candidates {
 		if candidate.GetUID() == original.GetUID() && candidate.GetDeletionTimestamp() == nil {
 			return experiment

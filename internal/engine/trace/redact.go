@@ -36,7 +36,7 @@ func (r Redactor) Redact(event *Event) {
 	}
 	for i, c := range changes {
 		// A plugin's parameters may be secret too. What is only nearby is not judged, and may be anyone's.
-		c.Parameters, c.Family = nil, slices.DeleteFunc(slices.Clone(c.Family), func(item change.Item) bool { return item.Fate == change.Nearby })
+		c.Parameters, c.Family = nil, slices.DeleteFunc(slices.Clone(c.Family), func(item change.Item) bool { return !item.IsJudged() })
 		changes[i] = c.Transformed(r.object)
 	}
 	for i := range versions {

@@ -20,8 +20,8 @@ func (c *Client) Collectable(ctx context.Context) ([]Resource, error) {
 	return slices.Concat(known.collectable(false), known.collectable(true)), nil
 }
 
-// ListEverywhere returns the objects that keep accepts, of every kind and namespace, without their labels and
-// annotations. It reads the metadata of the whole cluster, so use a View for what cannot leave one namespace.
+// ListEverywhere returns the objects that keep accepts, of every kind and namespace. Those that have an owner come without
+// their labels and annotations. It reads the metadata of the whole cluster, so use a View for what cannot leave one namespace.
 func (c *Client) ListEverywhere(ctx context.Context, keep func(Meta) bool) (all []Owned, gaps Gaps, err error) {
 	known, err := c.discover(ctx, time.Now().Add(-catalogFresh))
 	if err != nil {
@@ -31,8 +31,10 @@ func (c *Client) ListEverywhere(ctx context.Context, keep func(Meta) bool) (all 
 	found, errs := make([][]Meta, len(resources)), make([]error, len(resources))
 	workqueue.ParallelizeUntil(ctx, 8, len(resources), func(i int) {
 		found[i], _, errs[i] = c.ListMeta(ctx, Selection{Resource: resources[i]}, keep)
-		for k := range found[i] {
-			found[i][k].Labels, found[i][k].Annotations = nil, nil
+		for k, meta := range found[i] {
+			if len(meta.Owners) > 0 {
+				found[i][k].Labels, found[i][k].Annotations = nil, nil
+			}
 		}
 	})
 	gaps.Down = known.downWithObjects()

@@ -10,7 +10,7 @@ import (
 	"github.com/operator-chaos/operator-chaos/internal/kube/kinds"
 )
 
-// Owned is an object that has an owner, or labels that may name one.
+// Owned is an object that has an owner, or that may belong to one although no owner reference says so.
 type Owned struct {
 	Meta
 	resource *Resource
@@ -24,14 +24,14 @@ func newNode(resource *Resource, meta Meta) *Owned {
 	meta.Annotations = nil
 	if len(meta.Owners) > 0 {
 		meta.Labels = nil
-	} else if len(meta.Labels) == 0 || !kinds.For(resource.Ref("", "").GroupKind()).Irreplaceable {
+	} else if !kinds.For(resource.Ref("", "").GroupKind()).Irreplaceable {
 		return nil
 	}
 	return &Owned{meta, resource}
 }
 
 // index records the owner references in a namespace, and when each object or one of its dependents was last
-// written. Of the objects that have no owner, it keeps only the labelled ones of irreplaceable kinds, as dependents of "".
+// written. Of the objects that have no owner, it keeps only those of irreplaceable kinds, as dependents of "".
 type index struct {
 	owned      map[types.UID]*Owned
 	dependents map[types.UID]map[*Owned]bool

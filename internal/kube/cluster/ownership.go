@@ -29,18 +29,20 @@ func (o *Ownership) Dependents(uid types.UID) []Owned {
 	if uid == "" {
 		return nil
 	}
-	return o.under(uid)
+	return o.under(uid, func(Meta) bool { return true })
 }
 
-// Unowned returns the Secrets and claims that have labels and no owner.
-func (o *Ownership) Unowned() []Owned { return o.under("") }
+// Unowned returns the Secrets and claims that have no owner, and that keep accepts.
+func (o *Ownership) Unowned(keep func(Meta) bool) []Owned { return o.under("", keep) }
 
-func (o *Ownership) under(uid types.UID) []Owned {
+func (o *Ownership) under(uid types.UID, keep func(Meta) bool) []Owned {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	var children []Owned
 	for node := range o.index.dependents[uid] {
-		children = append(children, *node)
+		if keep(node.Meta) {
+			children = append(children, *node)
+		}
 	}
 	slices.SortFunc(children, func(a, b Owned) int {
 		return cmp.Or(cmp.Compare(a.resource.Kind, b.resource.Kind), cmp.Compare(a.Name, b.Name), cmp.Compare(a.UID, b.UID))

@@ -16,7 +16,9 @@ import (
 // a Secret's changed values, the removed keys of an object that holds data, and what a replacement lacks.
 func Loss(before, after *unstructured.Unstructured, ignore ...fieldpath.Path) Drift {
 	replaced := before.GetUID() != after.GetUID()
-	if !replaced && (before.GetResourceVersion() == after.GetResourceVersion() || !kinds.Of(before).HoldsData) {
+	// A new version under a new name is meant to have new content.
+	turnover := before.GetName() != after.GetName() && !kinds.Of(before).Irreplaceable
+	if turnover || !replaced && (before.GetResourceVersion() == after.GetResourceVersion() || !kinds.Of(before).HoldsData) {
 		return Drift{}
 	}
 	drift := Objects(before, after, ignore...)

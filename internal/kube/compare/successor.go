@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -31,6 +32,26 @@ func CanReplace(original, candidate *unstructured.Unstructured) bool {
 	case len(original.GetOwnerReferences()) == 0 || len(candidate.GetOwnerReferences()) == 0:
 		return keepsLabels(original, candidate)
 	}
+	return sharesOwner(original, candidate)
+}
+
+// versionedName ends in a revision's number, or in a hash.
+var versionedName = regexp.MustCompile(`^(.+)-([0-9]+|[0-9a-f]{5,}|[0-9bcdfghjklmnpqrstvwxz]{5,})$`)
+
+// Versioned reports whether an object's name suggests that its controller replaces it with one of another name, instead of updating it.
+func Versioned(object *unstructured.Unstructured) bool {
+	return len(object.GetOwnerReferences()) > 0 && versionedName.MatchString(object.GetName())
+}
+
+// Supersedes reports whether the candidate is another version of the original, under the same owner.
+func Supersedes(candidate, original *unstructured.Unstructured) bool {
+	stem := func(object *unstructured.Unstructured) string {
+		return versionedName.ReplaceAllString(object.GetName(), "$1")
+	}
+	return Versioned(original) && Versioned(candidate) && stem(original) == stem(candidate) && sharesOwner(original, candidate)
+}
+
+func sharesOwner(original, candidate *unstructured.Unstructured) bool {
 	return slices.ContainsFunc(original.GetOwnerReferences(), func(owner metav1.OwnerReference) bool {
 		return OwnedBy(candidate, cluster.OwnerRef(owner, candidate.GetNamespace()))
 	})

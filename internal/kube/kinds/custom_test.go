@@ -37,7 +37,7 @@ func TestKindsThatStandForOutsideData(t *testing.T) {
 
 func TestOneTimeStepsAreKnownByTheirNames(t *testing.T) {
 	database := object(t, `{apiVersion: example.com/v1, kind: Database, status: {
-  seeded: true, initialized: false, clusterID: a, replicas: 3, valid: true, storage: {phase: Provisioned, size: 1Gi},
+  seeded: true, initialized: false, pendingMigrations: 0, imported: [], clusterID: a, replicas: 3, valid: true, storage: {phase: Provisioned, size: 1Gi},
   conditions: [{type: Bootstrapped, status: "True"}, {type: Migrated, status: "False"}, {type: Ready, status: "True"}]}}`)
 	assert.DeepEqual(t, slices.Sorted(maps.Keys(kinds.OneTimeSteps(database))),
 		[]string{"status.clusterID", "status.conditions[type=Bootstrapped]", "status.seeded", "status.storage.phase"})

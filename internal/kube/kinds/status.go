@@ -1,7 +1,9 @@
 package kinds
 
 import (
+	"fmt"
 	"maps"
+	"reflect"
 	"regexp"
 	"slices"
 
@@ -28,6 +30,22 @@ func RestoredStatus(stored *unstructured.Unstructured, generation int64) map[str
 	return status
 }
 
+// Unreconciled returns a copy of a custom resource whose status has all its data, but no longer says that it is ready.
+func Unreconciled(stored *unstructured.Unstructured) *unstructured.Unstructured {
+	object := stored.DeepCopy()
+	status := child(object.Object, "status")
+	drop(status, "ready", "readyReplicas", "availableReplicas")
+	if status["observedGeneration"] != nil {
+		status["observedGeneration"] = int64(0)
+	}
+	for _, entry := range entries(status, "conditions") {
+		if condition, _ := entry.(map[string]any); condition["status"] == "True" && !oneTimeStep.MatchString(fmt.Sprint(condition["type"])) {
+			condition["status"] = "Unknown"
+		}
+	}
+	return object
+}
+
 var derivedField = regexp.MustCompile(`^(conditions|observedGeneration|phase|state|ready|message|reason|selector|labelSelector|\w*[rR]eplicas)$`)
 
 // StatusHoldsData reports whether a custom resource's status has more than what any reconcile writes anew.
@@ -50,7 +68,7 @@ func OneTimeSteps(object *unstructured.Unstructured) map[string]any {
 			text, _ := value.(string)
 			if inner, isMap := value.(map[string]any); isMap && !oneTimeStep.MatchString(key) {
 				walk(path+"."+key, inner)
-			} else if oneTimeStep.MatchString(key) && value != false && value != "" && value != nil || key == "phase" && oneTimeStep.MatchString(text) {
+			} else if oneTimeStep.MatchString(key) && isSet(value) || key == "phase" && oneTimeStep.MatchString(text) {
 				found[path+"."+key] = value
 			}
 		}
@@ -63,4 +81,13 @@ func OneTimeSteps(object *unstructured.Unstructured) map[string]any {
 		}
 	}
 	return found
+}
+
+func isSet(value any) bool {
+	list, _ := value.([]any)
+	fields, _ := value.(map[string]any)
+	if list != nil || fields != nil {
+		return len(list)+len(fields) > 0
+	}
+	return value != nil && !reflect.ValueOf(value).IsZero()
 }

@@ -97,16 +97,88 @@ func TestWhatTheOperatorDoesToASibling(t *testing.T) {
 		},
 		"what goes because the user changed the owner stays gone, and its backup is kept": func(s *site) {
 			owned := s.family()
+			s.configMap("dashboards", owned)
 			s.atFault(func() {
-				s.patch("Database", "db", `{spec: {auth: false}}`)
-				s.remove("Secret", "credentials")
 				s.service("db", owned)
+				s.patch("Database", "db", `{spec: {dashboards: false}}`)
+				s.remove("ConfigMap", "dashboards")
 			})
 			result := s.run(deleting("Service", "db", ample))
 			s.assertResult(result, reports.Resilient, reports.NotNeeded)
-			assert.Assert(s, s.find("Secret", "credentials") == nil)
+			assert.Assert(s, s.find("ConfigMap", "dashboards") == nil)
 			s.restore(result.UID)
+			assert.Equal(s, s.field("ConfigMap", "dashboards", "data", "mode"), "fast")
+		},
+		"but no change to the owner makes up for a Secret": func(s *site) {
+			s.family()
+			uid := s.hold(deleting("Service", "db", brief))
+			s.patch("Database", "db", `{spec: {replicas: 3}}`)
+			s.remove("Secret", "credentials")
+			s.destroy(uid, backup.Incomplete)
+			s.restore(uid)
 			assert.Equal(s, s.password("credentials"), "original")
+		},
+		"a Secret that only the owner's spec names is restored": func(s *site) {
+			s.service("db", ownedBy(s.create(`{apiVersion: example.com/v1, kind: Database, metadata: {name: db}, spec: {secretName: root}}`)))
+			s.secret("root", "original", "")
+			uid := s.hold(deleting("Service", "db", brief))
+			s.remove("Secret", "root")
+			s.destroy(uid, backup.Restored)
+			assert.Equal(s, s.password("root"), "original")
+		},
+		"so is one in another namespace, under a cluster-scoped owner": func(s *site) {
+			owned, other := ownedBy(s.create(`{apiVersion: example.com/v1, kind: Platform, metadata: {name: wide-%s}}`, s.namespace)), newSite(s.T)
+			s.service("db", owned)
+			other.secret("credentials", "original", owned)
+			s.atFault(func() { other.remove("Secret", "credentials"); s.service("db", owned) })
+			s.assertResult(s.run(deleting("Service", "db", brief)), reports.Failed, reports.Restored, reports.DependentsNotRecovered)
+			assert.Equal(s, other.password("credentials"), "original")
+		},
+		"a snapshot that is taken anew exits with 4": func(s *site) {
+			const snapshot = `{apiVersion: snapshot.storage.k8s.io/v1, kind: VolumeSnapshot, metadata: {name: nightly, %s}}`
+			owned := s.family()
+			s.create(snapshot, owned)
+			uid := s.hold(deleting("Service", "db", brief))
+			s.remove("VolumeSnapshot", "nightly")
+			s.create(snapshot, owned)
+			assert.Check(s, is.Contains(s.destroy(uid, backup.Incomplete).Notes[0], "was replaced during the fault"))
+		},
+		"a new version under a new name is ordinary work": func(s *site) {
+			owned := s.family()
+			s.configMap("config-6d4f9b7c8d", owned)
+			s.atFault(func() {
+				s.service("db", owned)
+				s.create(`{apiVersion: v1, kind: ConfigMap, data: {mode: slow}, metadata: {name: config-7f8c5d9b4a, %s}}`, owned)
+				s.remove("ConfigMap", "config-6d4f9b7c8d")
+			})
+			s.assertResult(s.run(deleting("Service", "db", ample)), reports.Resilient, reports.NotNeeded)
+			assert.Assert(s, s.find("ConfigMap", "config-6d4f9b7c8d") == nil)
+		},
+		"but one numbered object does not stand in for another": func(s *site) {
+			owned := s.family()
+			s.configMap("shard-0", owned)
+			s.configMap("shard-1", owned)
+			uid := s.hold(deleting("Service", "db", brief))
+			s.remove("ConfigMap", "shard-0")
+			s.destroy(uid, backup.Restored)
+			assert.Assert(s, s.find("ConfigMap", "shard-0") != nil)
+		},
+		"a Secret of the same release may be rotated": func(s *site) {
+			const release = "labels: {app.kubernetes.io/instance: prod}"
+			owned := ownedBy(s.create(`{apiVersion: example.com/v1, kind: Database, metadata: {name: db, %s}}`, release))
+			s.service("db", owned)
+			s.secret("payments", "original", release)
+			s.atFault(func() { s.service("db", owned); s.patch("Secret", "payments", `{stringData: {password: rotated}}`) })
+			s.assertResult(s.run(deleting("Service", "db", ample)), reports.Resilient, reports.NotNeeded)
+		},
+		"restoring a sibling does not roll the target back": func(s *site) {
+			s.configMap("settings", s.family())
+			uid := s.hold(deleting("ConfigMap", "settings", brief))
+			s.patch("Secret", "credentials", `{stringData: {password: regenerated}}`)
+			s.destroy(uid, backup.Incomplete)
+			s.patch("ConfigMap", "settings", `{data: {mode: newer}}`)
+			s.restore(uid)
+			assert.Equal(s, s.field("ConfigMap", "settings", "data", "mode"), "newer")
 		},
 		"another fault's work is neither judged nor undone": func(s *site) {
 			owned, other := s.family(), *s
@@ -146,7 +218,7 @@ func TestWhatAFinalizerDeletes(t *testing.T) {
 	cases(t, map[string]func(*site){
 		"by label, by name, and at cluster scope": func(s *site) {
 			s.create(finalizedDatabase)
-			s.configMap("owned-by-the-secret", ownedBy(s.secret("labelled", "original", "labels: {purpose: backup}")))
+			s.configMap("owned-by-the-secret", ownedBy(s.secret("labelled", "original", "labels: {backup-of: db}")))
 			s.secret("db-root", "original", "")
 			role := s.create(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: reader-%s, labels: {example.com/database: db}}}`, s.namespace)
 			s.removeAtEnd(role)
@@ -157,6 +229,52 @@ func TestWhatAFinalizerDeletes(t *testing.T) {
 			s.assertOwner("ConfigMap", "owned-by-the-secret", "Secret", "labelled")
 			assert.Assert(s, s.find("ClusterRole", role.GetName()) != nil)
 			assert.DeepEqual(s, s.find("Database", "db").GetFinalizers(), []string{"example.com/cleanup"})
+		},
+		"what has no link to it is not brought back, and exits with 4": func(s *site) {
+			s.create(finalizedDatabase)
+			s.secret("key", "original", "labels: {team: payments}")
+			s.create(`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: db-contractors}, roleRef: {kind: ClusterRole, name: view}}`)
+			s.finalize("Secret", "key", "RoleBinding", "db-contractors")
+			uid := s.hold(deleting("Database", "db", brief))
+			s.destroy(uid, backup.Incomplete)
+			assert.Assert(s, s.find("Secret", "key") == nil && s.find("RoleBinding", "db-contractors") == nil)
+			s.restore(uid)
+			assert.Equal(s, s.password("key"), "original")
+		},
+		"nor is what lies outside the blast radius": func(s *site) {
+			other, e := newSite(s.T), deleting("Database", "db", brief)
+			other.configMap("db-"+s.namespace, "")
+			s.create(finalizedDatabase)
+			s.finalize()
+			e.Spec.BlastRadius.AllowedNamespaces = []string{s.namespace}
+			uid := s.hold(e)
+			other.remove("ConfigMap", "db-"+s.namespace)
+			s.destroy(uid, backup.Incomplete)
+			assert.Assert(s, other.find("ConfigMap", "db-"+s.namespace) == nil)
+		},
+		"a Secret that it rewrites exits with 4": func(s *site) {
+			s.create(finalizedDatabase)
+			s.secret("db-root", "original", "")
+			s.finalize()
+			uid := s.hold(deleting("Database", "db", brief))
+			s.patch("Secret", "db-root", `{stringData: {password: regenerated}}`)
+			s.destroy(uid, backup.Incomplete)
+		},
+		"also when the object is pruned for a lost label": func(s *site) {
+			s.create(`{apiVersion: example.com/v1, kind: Database, metadata: {name: db, labels: {managed: "yes"}, finalizers: [example.com/cleanup]}}`)
+			s.configMap("db-users", "")
+			s.finalize("ConfigMap", "db-users")
+			uid := s.hold(fault("LabelStomping", brief, "apiVersion", "example.com/v1", "kind", "Database", "name", "db", "labelKey", "managed"))
+			s.remove("Database", "db")
+			s.destroy(uid, backup.Restored)
+			assert.Assert(s, s.find("ConfigMap", "db-users") != nil)
+		},
+		"a namespace with its label refuses the fault, and one with a similar name does not": func(s *site) {
+			s.create(`{apiVersion: example.com/v1, kind: Database, metadata: {name: redis, finalizers: [example.com/cleanup]}}`)
+			s.create(`{apiVersion: v1, kind: Namespace, metadata: {name: redis-operator}}`)
+			s.assertAllowed(deleting("Database", "redis", brief))
+			s.create(`{apiVersion: v1, kind: Namespace, metadata: {name: tenant, labels: {database: redis}}}`)
+			s.assertRefused(deleting("Database", "redis", brief), "runs a finalizer that could delete Namespace tenant")
 		},
 		"a claim with its label refuses the fault": func(s *site) {
 			s.create(finalizedDatabase)
@@ -182,13 +300,25 @@ func TestPatchedObjectThatIsDeletedMeanwhile(t *testing.T) {
 			s.assertOwner("Secret", "key", "ConfigMap", "settings")
 			s.assertNoBackup()
 		},
+		"stays gone if the user has changed its owner": func(s *site) {
+			s.configMap("settings", ownedBy(s.create(database)))
+			uid := s.hold(drift)
+			s.patch("Database", "db", `{spec: {settings: false}}`)
+			s.remove("ConfigMap", "settings")
+			s.destroy(uid, backup.Removed)
+			assert.Assert(s, s.find("ConfigMap", "settings") == nil)
+			s.restore(uid)
+		},
 		"exits with 4 if it has no owner, and restore brings all back": func(s *site) {
+			s.secret("settings-token", "original", "")
 			s.secret("key", "original", ownedBy(s.configMap("settings", "")))
 			uid := s.hold(drift)
 			s.remove("ConfigMap", "settings")
 			s.destroy(uid, backup.Incomplete)
 			s.untilGone("Secret", "key")
+			s.patch("Secret", "settings-token", `{stringData: {password: rotated}}`)
 			s.restore(uid)
+			assert.Equal(s, s.password("settings-token"), "rotated")
 			assert.Equal(s, s.password("key"), "original")
 			s.assertOwner("Secret", "key", "ConfigMap", "settings")
 		},

@@ -94,9 +94,9 @@ func (s *site) configMap(name, metadata string) *unstructured.Unstructured {
 	return s.create(`{apiVersion: v1, kind: ConfigMap, data: {mode: fast}, metadata: {name: %s, %s}}`, name, metadata)
 }
 
-func (s *site) service(name, metadata string) *unstructured.Unstructured {
+func (s *site) service(name, metadata string) {
 	s.Helper()
-	return s.create(`{apiVersion: v1, kind: Service, spec: {clusterIP: None, selector: {app: %[1]s}}, metadata: {name: %[1]s, %[2]s}}`, name, metadata)
+	s.create(`{apiVersion: v1, kind: Service, spec: {clusterIP: None, selector: {app: %[1]s}}, metadata: {name: %[1]s, %[2]s}}`, name, metadata)
 }
 
 func (s *site) boundClaim(name, metadata string) {

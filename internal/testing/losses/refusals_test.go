@@ -26,7 +26,7 @@ func TestForbiddenResourcesMatchAsExclusionsDo(t *testing.T) {
 	s.configMap("db-config", "")
 	const protected = "is in blastRadius.forbiddenResources"
 	for entry, reason := range map[string]string{
-		"ConfigMap/db-*": protected, "cm/db-config": protected, "configmaps": protected, "*/db-confi?": protected, " ConfigMap / db-config": protected,
+		"ConfigMap/db-*": protected, "cm/db-config": protected, "configmaps": protected, "*/db-confi?": protected, "ConfigMap / db-config": protected,
 		"ConfigMap/DB-config": "can match nothing", "ConfigMpa/db-config": "can match nothing", "ConfigMap/db_config": "can match nothing",
 		"shop/ConfigMap/db-config": "is not KIND or KIND/NAME", "ConfigMap/db-[": "is not KIND or KIND/NAME",
 		"ConfigMap/web-*": "", "Secret": "", "Role/DB:config": "",
@@ -70,6 +70,12 @@ func TestAllThatAFaultReachesIsLocked(t *testing.T) {
 			s.configMap("settings", ownedBy(s.configMap("owner", "finalizers: [orphan.k8s.io/hold]")))
 			uid := s.hold(deletion)
 			s.assertRefused(drift, "is locked by the fault "+uid)
+		},
+		"a child's deletion, and then that of the owner which its revert needs": func(s *site) {
+			s.configMap("settings", ownedBy(s.configMap("owner", "")))
+			uid := s.hold(deleting("ConfigMap", "settings", brief))
+			s.assertRefused(deletion, "is locked by the fault "+uid)
+			s.assertAllowed(fault("ConfigDrift", brief, "name", "owner", "key", "mode"))
 		},
 		"two owners of one child": func(s *site) {
 			s.configMap("settings", ownedBy(s.configMap("owner", ""), s.configMap("second", "")))

@@ -1,6 +1,8 @@
 package losses
 
 import (
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -26,6 +28,14 @@ func TestStatusOfACustomResource(t *testing.T) {
 			s.destroy(s.hold(deletion), backup.Restored)
 			assert.DeepEqual(s, s.field("Database", "db", "status"), map[string]any{"primary": "db-1", "observedGeneration": int64(1)})
 			s.assertNoBackup()
+		},
+		"does not pass for the operator's recovery": func(s *site) {
+			s.create(database)
+			s.patch("Database", "db", `{status: {primary: db-1, conditions: [{type: Ready, status: "True"}]}}`, "status")
+			e := deletion
+			e.Spec.Hypothesis.Expect = experiments.Recover
+			s.assertResult(s.run(e), reports.Failed, reports.Restored, reports.NotRecovered)
+			assert.Equal(s, s.field("Database", "db", "status", "primary"), "db-1")
 		},
 		"that records a one-time step refuses the fault": func(s *site) {
 			s.create(database)
@@ -176,6 +186,17 @@ func TestWritesWhileFinalizerBlockHoldsTheTarget(t *testing.T) {
 			write(s)
 			s.destroy(uid, backup.Restored)
 			assertKept(s)
+		},
+		"exit with 4 if they may be the teardown by an operator's finalizer": func(s *site) {
+			s.secret("child", "original", ownedBy(s.configMap("settings", "finalizers: [example.com/cleanup]")))
+			uid := s.hold(block)
+			s.patch("Secret", "child", `{stringData: {password: wiped}}`)
+			others := slices.DeleteFunc(s.find("ConfigMap", "settings").GetFinalizers(), func(name string) bool { return name == "example.com/cleanup" })
+			s.patch("ConfigMap", "settings", `{metadata: {finalizers: [`+others[0]+`]}}`)
+			notes := strings.Join(s.destroy(uid, backup.Incomplete).Notes, " ")
+			assert.Equal(s, s.password("child"), "original")
+			s.restore(regexp.MustCompile("restore (\\w+)` brings it back").FindStringSubmatch(notes)[1])
+			assert.Equal(s, s.password("child"), "wiped")
 		},
 		"a new claim keeps the finalizer on": func(s *site) {
 			owner := s.configMap("settings", "")

@@ -132,6 +132,26 @@ func TestTenantsJournalDoesNotBorrowTheRightsOfWhoeverCleans(t *testing.T) {
 	})
 }
 
+func TestJournalInATenantsNamespaceHoldsNothingFromAnother(t *testing.T) {
+	t.Parallel()
+	s, other := newSite(t), newSite(t)
+	platform := s.create(`{apiVersion: example.com/v1, kind: Platform, metadata: {name: shared-%s}}`, s.namespace)
+	s.service("db", ownedBy(platform))
+	other.secret("credentials", "original", ownedBy(platform))
+	s.actAsNamespaceAdmin()
+	reader := s.create(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: all-%s}, rules: [{apiGroups: ["*"], resources: ["*"], verbs: [get, list, watch]}]}`, s.namespace)
+	s.create(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: %[1]s}, roleRef: {kind: ClusterRole, name: %[1]s}, subjects: [{kind: User, name: %s}]}`,
+		reader.GetName(), s.caller.Impersonate.UserName)
+	sandboxtest.Await(t, "the binding takes effect", func() bool {
+		_, err := sandboxtest.Client(t, s.caller).CoreV1().Secrets(other.namespace).List(t.Context(), metav1.ListOptions{})
+		return err == nil
+	})
+	uid := s.hold(deleting("Service", "db", brief))
+	other.remove("Secret", "credentials")
+	s.destroy(uid, backup.Restored)
+	s.assertNoBackup()
+}
+
 func TestConfinedCallerCleansUpUnderAClusterScopedOwner(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
