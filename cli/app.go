@@ -25,6 +25,10 @@ type app struct {
 	connection connection
 	extensions extensions
 	verbose    bool
+	// resultFiles is nil unless a report is being written to --report-dir.
+	resultFiles *resultFiles
+	// stop ends the command as an interrupt does.
+	stop context.CancelCauseFunc
 	// pendingReverts holds the UIDs of the active faults, and a key for a revert in progress. While it is not empty,
 	// exiting would leave the cluster changed.
 	pendingReverts sync.Map
@@ -38,6 +42,7 @@ func newApp(ctx context.Context) *app {
 
 func (a *app) close() {
 	a.progress.Close()
+	a.abandonResultFiles()
 	a.history.Flush()
 }
 
@@ -73,8 +78,11 @@ func (a *app) newRunner(options runner.Options) (*runner.Runner, error) {
 		show = a.progress.Update
 	}
 	options.Record, options.Progress = a.record, func(update reports.Progress) {
-		if result := update.Result; result != nil && !result.DryRun && result.Verdict != reports.Skipped {
-			a.history.Result(cluster.config.Host, *result)
+		if result := update.Result; result != nil {
+			if !result.DryRun && result.Verdict != reports.Skipped {
+				a.history.Result(cluster.config.Host, *result)
+			}
+			a.storeResults(*result)
 		}
 		show(update)
 	}

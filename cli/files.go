@@ -1,11 +1,12 @@
 package cli
 
 import (
+	"cmp"
+	"crypto/rand"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
-
-	"github.com/operator-chaos/operator-chaos/internal/ui/phrase"
 )
 
 // writeNewFile writes a file and creates its folder if needed. It returns fs.ErrExist if path already exists.
@@ -25,14 +26,19 @@ func writeNewFile(path string, content []byte) error {
 	return nil
 }
 
+// probeBytes is room for several results or traces.
+const probeBytes = 64 << 10
+
+// checkWritable writes real data, because a full disk still lets an empty file be created. The data is random, so
+// that a file system cannot compress it away.
 func checkWritable(folder string) error {
-	err := os.MkdirAll(folder, 0o777)
-	if err == nil {
-		var probe *os.File
-		probe, err = os.CreateTemp(folder, ".*.tmp")
-		if err == nil {
-			err = errors.Join(probe.Close(), os.Remove(probe.Name()))
-		}
+	if err := os.MkdirAll(folder, 0o777); err != nil {
+		return err
 	}
-	return phrase.WithoutPath(err)
+	probe, err := os.CreateTemp(folder, ".*.tmp")
+	if err != nil {
+		return err
+	}
+	_, err = io.CopyN(probe, rand.Reader, probeBytes)
+	return cmp.Or(err, probe.Sync(), probe.Close(), os.Remove(probe.Name()))
 }

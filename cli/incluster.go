@@ -149,6 +149,7 @@ func (s *submission) runAll(ctx context.Context, documents []experiments.Documen
 			if len(report.Results) == 0 {
 				report = s.run(ctx, d)
 			}
+			s.storeResults(report.Results...)
 			mu.Lock()
 			defer mu.Unlock()
 			parts[i] = report
@@ -171,18 +172,27 @@ func (s *submission) run(ctx context.Context, d experiments.Document) reports.Re
 	if err != nil {
 		return reports.New(s.resultWithoutVerdict(context.WithoutCancel(ctx), d, run, err))
 	}
+	return reportOf(d, run)
+}
+
+// reportOf names the run's results after the document in the file, not after the resource's generated name.
+func reportOf(d experiments.Document, run api.Run) reports.Report {
 	report := run.Status.Report()
 	for i := range report.Results {
-		// Name the results after the document in the file, not after the resource's generated name.
 		result := &report.Results[i]
 		if rest, ours := strings.CutPrefix(result.Experiment, run.Name); ours {
 			result.Experiment, result.Source = d.Metadata.Name+rest, d.Source
 		}
-		if !result.DryRun && result.Verdict != reports.Skipped && !usesRemoteCluster(d) {
-			s.history.Result(s.connection.server(), *result)
-		}
 	}
 	return report
+}
+
+// keep stores a result as soon as the controller reports it.
+func (s *submission) keep(d experiments.Document, result reports.Result) {
+	if !result.DryRun && result.Verdict != reports.Skipped && !usesRemoteCluster(d) {
+		s.history.Result(s.connection.server(), result)
+	}
+	s.storeResults(result)
 }
 
 // usesRemoteCluster reports whether any part of the document runs on a RemoteCluster. Such results stay out of the
@@ -212,7 +222,14 @@ func (s *submission) follow(ctx context.Context, d experiments.Document, run api
 		}
 	})()
 	var lastMessage string
+	kept := map[string]bool{}
 	return s.client.Follow(waitCtx, run, func(run api.Run) bool {
+		for _, result := range reportOf(d, run).Results {
+			if !kept[result.UID] {
+				kept[result.UID] = true
+				s.keep(d, result)
+			}
+		}
 		if message := run.Status.Message; run.Status.Verdict == "" && message != "" && message != lastMessage {
 			lastMessage = message
 			s.printStatus(d.Metadata.Name + ": " + strings.TrimPrefix(message, run.Name+"."))

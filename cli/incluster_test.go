@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"testing"
 	"time"
 
@@ -22,7 +23,9 @@ import (
 	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
 	"github.com/operator-chaos/operator-chaos/internal/lab/faultproxy"
 	"github.com/operator-chaos/operator-chaos/internal/lab/refoperator"
+	"github.com/operator-chaos/operator-chaos/internal/results/stored"
 	"github.com/operator-chaos/operator-chaos/internal/testing/sandboxtest"
+	"github.com/operator-chaos/operator-chaos/reports"
 	"github.com/operator-chaos/operator-chaos/runner"
 )
 
@@ -64,6 +67,14 @@ func TestInCluster(t *testing.T) {
 				object, err := client.Find(ctx, ref)
 				text, _ := json.Marshal(object)
 				return regexp.MustCompile(args[0]).Match(text), err
+			}))
+		},
+		// stored FOLDER EXPERIMENT waits until the folder holds a result of the experiment.
+		"stored": func(s script, args []string) {
+			s.Check(wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
+				// The folder need not exist yet.
+				collection, _ := stored.Reader{}.Read(s.MkAbs(args[0]))
+				return slices.ContainsFunc(collection.Results, func(r reports.Result) bool { return r.Experiment == args[1] }), nil
 			}))
 		},
 		// strand NAME gives an experiment a fault on a cluster that is gone.

@@ -17,7 +17,7 @@ func Main(extra ...injectors.Injector) {
 	klog.SetLogger(logr.Discard())
 	ctx, cancel := context.WithCancelCause(context.Background())
 	a := newApp(ctx)
-	a.extensions = loadExtensions(extra)
+	a.extensions, a.stop = loadExtensions(extra), cancel
 	a.onInterrupt(cancel)
 	err := a.rootCommand().ExecuteContext(ctx)
 	a.close()

@@ -75,26 +75,21 @@ func (a *app) newSuiteRunner(f *suiteFlags) (*runner.Runner, error) {
 	if f.runner.DryRun {
 		f.runner.Progress = discardProgress
 	}
-	for what, folder := range map[string]string{"results": f.reportDir, "traces": f.runner.TraceDir} {
-		if folder == "" {
-			continue
-		}
-		if err := checkWritable(folder); err != nil {
-			return nil, fmt.Errorf("cannot store %s in %s: %w; nothing was changed", what, folder, err)
-		}
+	if err := a.openResultFiles(f); err != nil {
+		return nil, fmt.Errorf("%w; nothing was changed", err)
 	}
-	return a.newRunner(f.runner)
+	r, err := a.newRunner(f.runner)
+	if err == nil && !f.runner.DryRun {
+		a.history.Probe()
+	}
+	return r, err
 }
 
 // saveAndPrint stores and prints a report, and returns an error that carries the exit code. If one of the two fails,
 // it still does the other.
 func (a *app) saveAndPrint(f *suiteFlags, report reports.Report) error {
 	a.progress.Close()
-	var stored string
-	var storeErr error
-	if f.reportDir != "" {
-		stored, storeErr = report.Save(f.reportDir)
-	}
+	stored, storeErr := a.finishResultFiles(report)
 	printErr := a.printReport(f, report)
 	if stored != "" {
 		a.printStatus("stored the results in " + stored)

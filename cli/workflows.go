@@ -87,7 +87,12 @@ func (a *app) runLocally(ctx context.Context, r *runner.Runner, flags *suiteFlag
 			continue
 		}
 		bounded, cancel := cluster.WithNamedTimeout(ctx, "the --timeout", flags.suite.Timeout)
-		engine.Changed = a.stepAnnouncer(d, flags.runner.DryRun)
+		announce := a.stepAnnouncer(d, flags.runner.DryRun)
+		engine.Changed = func(state workflow.State) {
+			// The runner does not announce the results of status checks and of skipped steps.
+			a.storeResults(state.Report.Results...)
+			announce(state)
+		}
 		state := engine.Run(bounded, d, "")
 		cancel()
 		report.Results, report.Notes = append(report.Results, state.Report.Results...), append(report.Notes, state.Report.Notes...)

@@ -35,15 +35,9 @@ type Component struct {
 // New aggregates a collection of results.
 func New(collection stored.Collection) *Report {
 	agg := &Report{Collection: collection}
-	runs := countedRuns(collection.Results)
-	dayOf := make([]*Day, len(runs))
-	for i, run := range runs {
-		if i == 0 || !agg.LastDay().includes(run.StartedAt) {
-			agg.Days = append(agg.Days, &Day{Start: run.StartedAt.UTC()})
-		}
-		dayOf[i] = agg.LastDay()
-		dayOf[i].End = run.StartedAt.UTC()
-	}
+	runs := agg.withoutOldUnfinished(countedRuns(collection.Results))
+	var dayOf []*Day
+	agg.Days, dayOf = groupByDay(runs)
 	agg.Experiments = groupByExperiment(runs, dayOf)
 	slices.SortFunc(agg.Experiments, func(a, b *Experiment) int { return a.compare(b.ID) })
 	for i, experiment := range agg.Experiments {
@@ -81,6 +75,20 @@ func countedRuns(results []reports.Result) []*reports.Result {
 		return cmp.Or(a.StartedAt.Compare(b.StartedAt), cmp.Compare(a.Repetition, b.Repetition), strings.Compare(a.UID, b.UID))
 	})
 	return runs
+}
+
+// withoutOldUnfinished turns the Unfinished results of earlier days into notes. No later run replaces such a result,
+// so one killed command would otherwise keep the report Inconclusive for ever.
+func (agg *Report) withoutOldUnfinished(runs []*reports.Result) (kept []*reports.Result) {
+	days, dayOf := groupByDay(runs)
+	for i, run := range runs {
+		if run.Type != stored.UnfinishedType || dayOf[i] == days[len(days)-1] {
+			kept = append(kept, run)
+		} else if note := "a command did not finish on " + dayOf[i].Date() + ", so results of that night may be missing"; !slices.Contains(agg.Notes, note) {
+			agg.Notes = append(slices.Clip(agg.Notes), note)
+		}
+	}
+	return kept
 }
 
 // LastDay returns the most recent day. The report must have at least one result.

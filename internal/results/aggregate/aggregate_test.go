@@ -149,3 +149,16 @@ func TestAScannedObjectIsOneExperimentWhateverItsGeneratedName(t *testing.T) {
 	assert.Assert(t, now.Experiments[0].Repeat.Flaky)
 	assert.Equal(t, now.Baseline.Describe(), "1 regressed, 0 unchanged")
 }
+
+func TestAKilledCommandCountsOnlyUntilTheNextNight(t *testing.T) {
+	unfinished := web(0, reports.Inconclusive)
+	unfinished.Experiment, unfinished.Type = "unfinished-command", stored.UnfinishedType
+	killed := of(web(0, reports.Resilient), unfinished)
+	assert.Equal(t, killed.ExitCode(reports.Failed), reports.ExitInconclusive)
+
+	later := of(web(0, reports.Resilient), unfinished, web(1, reports.Resilient))
+	assert.Equal(t, later.ExitCode(reports.Failed), reports.ExitOK)
+	assert.Assert(t, strings.Contains(strings.Join(later.Notes, ""), "did not finish on "+killed.LastDay().Date()))
+	later.Compare(killed)
+	assert.Equal(t, len(later.Baseline.Changes), 0)
+}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/operator-chaos/operator-chaos/internal/results/stored"
 	"github.com/operator-chaos/operator-chaos/internal/ui/phrase"
 	"github.com/operator-chaos/operator-chaos/reports"
 )
@@ -86,7 +87,7 @@ func (agg *Report) Compare(baseline *Report) {
 		comparison.compareExperiment(before, experiment)
 	}
 	for _, old := range baseline.Experiments {
-		if !stillRun[old] {
+		if !stillRun[old] && old.Worst.Type != stored.UnfinishedType {
 			comparison.record(&Change{ID: old.ID, Kind: Dropped, Target: old.Worst.Target, Before: old.standing()})
 		}
 	}

@@ -1,6 +1,10 @@
 package aggregate
 
-import "time"
+import (
+	"time"
+
+	"github.com/operator-chaos/operator-chaos/reports"
+)
 
 // Day is one round of runs, such as one nightly CI job. It holds roughly the runs of one UTC day. The rendered
 // reports and the dashboard's API call it a night.
@@ -18,6 +22,18 @@ const (
 	// A suite that continues past midnight stays in one Day until noon, as long as its pauses are shorter than this.
 	shortPause = time.Hour
 )
+
+// groupByDay returns the days of runs that are sorted oldest first, and the day of each run.
+func groupByDay(runs []*reports.Result) (days, dayOf []*Day) {
+	for i, run := range runs {
+		if i == 0 || !dayOf[i-1].includes(run.StartedAt) {
+			days = append(days, &Day{Start: run.StartedAt.UTC()})
+		}
+		dayOf = append(dayOf, days[len(days)-1])
+		dayOf[i].End = run.StartedAt.UTC()
+	}
+	return days, dayOf
+}
 
 // includes reports whether the next run, in order of time, belongs to this day.
 func (d *Day) includes(start time.Time) bool {

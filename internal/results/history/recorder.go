@@ -3,6 +3,7 @@ package history
 import (
 	"context"
 	"database/sql"
+	"fmt"
 	"sync"
 	"time"
 
@@ -36,6 +37,16 @@ func (r *Recorder) Transition(transition reports.Transition) {
 // Result records the outcome of a run on the cluster at server.
 func (r *Recorder) Result(server string, result reports.Result) {
 	r.add(func(ctx context.Context, tx *sql.Tx) error { return addResult(ctx, tx, server, result) })
+}
+
+// Probe makes a write that changes nothing, and waits for it. A history that is full or read-only is then warned of
+// at once.
+func (r *Recorder) Probe() {
+	r.add(func(ctx context.Context, tx *sql.Tx) error {
+		_, err := tx.ExecContext(ctx, fmt.Sprintf("PRAGMA user_version = %d", formatVersion))
+		return err
+	})
+	r.Flush()
 }
 
 // Flush waits until all that was recorded has been written, or has failed.
