@@ -40,7 +40,7 @@ same exit code. A TRACE is a file, a folder of such files, or - for standard inp
 				return unread
 			}
 			// A suite that was killed leaves whole traces beside one that is cut off.
-			code, printErr := report.ExitCode(failOn[flags.failOn]), a.printReport(&flags, report)
+			code, printErr := flags.exitCode(report), a.printReport(&flags, report)
 			if unread != nil {
 				return &exitError{max(code, reports.ExitRefused), unread}
 			}

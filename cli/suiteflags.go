@@ -14,8 +14,8 @@ import (
 	"github.com/operator-chaos/operator-chaos/runner"
 )
 
-// failOn maps each value of --fail-on to the least severe verdict that fails the command.
-var failOn = map[string]reports.Verdict{"degraded": reports.Degraded, "failed": reports.Failed}
+// failOn maps each value of --fail-on to the least severe verdict that does not pass, as --fail-fast sees it.
+var failOn = map[string]reports.Verdict{"degraded": reports.Degraded, "failed": reports.Failed, "never": reports.Failed}
 
 // suiteFlags are the flags of every command that runs experiments and reports on them.
 type suiteFlags struct {
@@ -45,8 +45,16 @@ func (f *suiteFlags) add(cmd *cobra.Command) {
 
 func (f *suiteFlags) addResultFlags(cmd *cobra.Command) {
 	f.failOn = "degraded"
-	choiceFlag(cmd, &f.failOn, "fail-on", "", "the least severe verdict that exits with 1", "degraded", "failed")
+	choiceFlag(cmd, &f.failOn, "fail-on", "", "the least severe verdict that exits with 1", "degraded", "failed", "never")
 	f.output.addFlag(cmd)
+}
+
+func (f *suiteFlags) exitCode(report reports.Report) int {
+	code := report.ExitCode(failOn[f.failOn])
+	if code == reports.ExitFailed && f.failOn == "never" {
+		return reports.ExitOK
+	}
+	return code
 }
 
 // addSafetyFlags adds the flags of every command that makes a fault.
@@ -94,7 +102,7 @@ func (a *app) saveAndPrint(f *suiteFlags, report reports.Report) error {
 	if stored != "" {
 		a.printStatus("stored the results in " + stored)
 	}
-	code := report.ExitCode(f.suite.FailOn)
+	code := f.exitCode(report)
 	// The clean command that the result suggests has no connection flags, so it could reach the wrong cluster.
 	if finish := a.connection.command("clean"); code == reports.ExitIncomplete && (f.output.isJSON() || finish != "operator-chaos clean") {
 		a.printStatus("the cluster is not back as it was; to finish the job on this cluster: " + finish)

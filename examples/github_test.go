@@ -2,6 +2,7 @@ package examples
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -46,6 +47,16 @@ type jobRun struct {
 // runJob runs the job's scripts as GitHub does. Settings replace the values of its variables.
 func runJob(t *testing.T, file, name, workspace string, settings map[string]string) jobRun {
 	t.Helper()
+	return runJobWith(t, file, name, workspace, settings, func(_ string, step icmd.Cmd) *icmd.Result { return icmd.RunCmd(step) })
+}
+
+// errCancelled is the error of a step during which the job was cancelled.
+var errCancelled = errors.New("cancelled")
+
+// runJobWith is runJob for a test that runs the steps' processes itself.
+func runJobWith(t *testing.T, file, name, workspace string, settings map[string]string, runStep func(name string, step icmd.Cmd) *icmd.Result) jobRun {
+	t.Helper()
+	cancelled := false
 	bin := filepath.Dir(programs.OperatorChaos(t))
 	var flow workflow
 	assert.NilError(t, yaml.Unmarshal([]byte(read(t, "github", file)), &flow))
@@ -54,7 +65,7 @@ func runJob(t *testing.T, file, name, workspace string, settings map[string]stri
 		assert.NilError(t, os.WriteFile(filepath.Join(temp, file), nil, 0o600))
 	}
 	for _, step := range job.Steps {
-		if step.Run == "" || step.Name == "Install" || len(run.failed) > 0 && step.If == "" {
+		if step.Run == "" || step.Name == "Install" || len(run.failed) > 0 && step.If == "" || cancelled && !strings.Contains(step.If, "always()") {
 			continue
 		}
 		env := append(strings.Fields(read(t, temp, "env")), "HOME="+temp, "RUNNER_TEMP="+temp, "PATH="+bin+":"+os.Getenv("PATH"),
@@ -69,7 +80,11 @@ func runJob(t *testing.T, file, name, workspace string, settings map[string]stri
 				env = append(env, key+"="+value)
 			}
 		}
-		result := icmd.RunCmd(icmd.Command("bash", "-e", "-c", step.Run), icmd.Dir(workspace), icmd.WithEnv(env...))
+		// GitHub runs a file. With -c, bash would replace itself with the last command, and so pass signals on.
+		script := filepath.Join(temp, "step.sh")
+		assert.NilError(t, os.WriteFile(script, []byte(step.Run), 0o600))
+		result := runStep(step.Name, icmd.Cmd{Command: []string{"bash", "-e", script}, Dir: workspace, Env: env})
+		cancelled = cancelled || errors.Is(result.Error, errCancelled)
 		run.log += fmt.Sprintf("== %s\n%s", step.Name, result.Combined())
 		if result.Error != nil {
 			run.failed = append(run.failed, step.Name)

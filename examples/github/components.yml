@@ -44,12 +44,13 @@ jobs:
           echo "KUBECONFIG=$RUNNER_TEMP/kubeconfig" >> "$GITHUB_ENV"
       - name: Run
         # Without "chaos/ --recursive", it runs the component's bundled experiments.
-        run: operator-chaos run chaos/ --recursive --component "$COMPONENT" -n "$NAMESPACE" --diagnose --suite-timeout 30m --report-dir results
+        # Cancelling a job signals only the step's own process. With exec that is the run, which then reverts its fault.
+        run: exec operator-chaos run chaos/ --recursive --component "$COMPONENT" -n "$NAMESPACE" --diagnose --suite-timeout 30m --report-dir results
       - name: Clean
         if: always() && steps.connect.outcome == 'success'
         run: operator-chaos clean -n "$NAMESPACE"
       - uses: actions/upload-artifact@v4
-        if: ${{ !cancelled() }}
+        if: always()
         with:
           name: results-${{ matrix.component }}
           path: results

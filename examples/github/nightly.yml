@@ -42,13 +42,20 @@ jobs:
           key: chaos-history-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: chaos-history-
       - name: Scan
-        # Exit code 1 is a verdict, which the "Compare" step judges. Any higher code fails the job.
+        # Cancelling a job signals only the step's own process. With exec that is the scan, which then reverts its fault.
+        # The "Compare" step judges the verdicts. Any other problem fails the job here.
         run: |
-          operator-chaos scan "$OWNER" -n "$NAMESPACE" --allow-dangerous --recovery-timeout "$RECOVERY_TIMEOUT" \
-            --suite-timeout 75m --report-dir tonight || test $? = 1
+          exec operator-chaos scan "$OWNER" -n "$NAMESPACE" --allow-dangerous --recovery-timeout "$RECOVERY_TIMEOUT" \
+            --suite-timeout 75m --report-dir tonight --fail-on never
       - name: Clean
         if: always() && steps.connect.outcome == 'success'
         run: operator-chaos clean -n "$NAMESPACE"
+      - uses: actions/upload-artifact@v4
+        if: cancelled()
+        with:
+          name: results-until-cancelled
+          path: tonight
+          overwrite: true
       - name: Compare
         if: ${{ !cancelled() }}
         run: |
