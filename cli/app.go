@@ -77,7 +77,10 @@ func (a *app) newRunner(options runner.Options) (*runner.Runner, error) {
 	if show == nil {
 		show = a.progress.Update
 	}
-	options.Record, options.Progress = a.record, func(update reports.Progress) {
+	if options.Record == nil {
+		options.Record = a.record
+	}
+	options.Progress = func(update reports.Progress) {
 		if result := update.Result; result != nil {
 			if !result.DryRun && result.Verdict != reports.Skipped {
 				a.history.Result(cluster.config.Host, *result)

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 )
 
 // connection holds the flags that say which cluster to use, and as whom.
@@ -22,6 +23,8 @@ type connection struct {
 	flags           *pflag.FlagSet
 	proxy           string
 	backupNamespace string
+	// handedOver, if set, takes the place of the kubeconfig files.
+	handedOver *clientcmdapi.Config
 	// resolved is nil until a command has called resolve.
 	resolved atomic.Pointer[endpoint]
 }
@@ -32,6 +35,8 @@ type endpoint struct {
 	// origin says where the settings came from.
 	origin           string
 	defaultNamespace string
+	// kubeconfig is nil unless the settings came from a kubeconfig's context.
+	kubeconfig *clientcmdapi.Config
 }
 
 func (e endpoint) String() string { return e.origin + ", server " + e.config.Host }
@@ -99,6 +104,9 @@ func (c *connection) fromKubeconfig() (endpoint, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = c.kubeconfig
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &c.overrides)
+	if c.handedOver != nil {
+		loader = clientcmd.NewNonInteractiveClientConfig(*c.handedOver, c.overrides.CurrentContext, &c.overrides, rules)
+	}
 	config, err := loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return endpoint{}, asClusterError(errNoCluster)
@@ -111,7 +119,7 @@ func (c *connection) fromKubeconfig() (endpoint, error) {
 	raw, _ := loader.RawConfig()
 	e.defaultNamespace, _, _ = loader.Namespace()
 	if name := cmp.Or(c.overrides.CurrentContext, raw.CurrentContext); name != "" {
-		e.origin = "context " + name
+		e.origin, e.kubeconfig = "context "+name, &raw
 	} else if config.BearerTokenFile != "" {
 		e.origin = "the pod's service account"
 	}
@@ -134,22 +142,30 @@ func (c *connection) throughProxy() (endpoint, error) {
 // may be secret are left out.
 func (c *connection) command(words ...string) string {
 	line := append([]string{"operator-chaos"}, words...)
+	c.visitGiven(func(name, value string) {
+		if name == "token" || name == "proxy-url" {
+			line = append(line, "--"+name+"=…")
+		} else {
+			line = append(line, "--"+name+"="+shellQuote(value))
+		}
+	})
+	return strings.Join(line, " ")
+}
+
+// visitGiven calls visit for each value of each connection flag that the user gave.
+func (c *connection) visitGiven(visit func(name, value string)) {
 	c.flags.VisitAll(func(flag *pflag.Flag) {
+		if !flag.Changed {
+			return
+		}
 		values := []string{flag.Value.String()}
 		if list, ok := flag.Value.(pflag.SliceValue); ok {
 			values = list.GetSlice()
 		}
 		for _, value := range values {
-			switch {
-			case !flag.Changed:
-			case flag.Name == "token", flag.Name == "proxy-url":
-				line = append(line, "--"+flag.Name+"=…")
-			default:
-				line = append(line, "--"+flag.Name+"="+shellQuote(value))
-			}
+			visit(flag.Name, value)
 		}
 	})
-	return strings.Join(line, " ")
 }
 
 var shellSafeWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)

@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,14 +14,17 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/operator-chaos/operator-chaos/backup"
 	"github.com/operator-chaos/operator-chaos/experiments"
 	"github.com/operator-chaos/operator-chaos/internal/ui/terminal"
 	"github.com/operator-chaos/operator-chaos/reports"
 	"github.com/operator-chaos/operator-chaos/runner"
 )
 
-const ttlHelp = `Nothing ends the fault by itself. Its ttl is enforced only by "clean", by a running
-"clean --watch", or by the controller. Only the node agent ends its faults unasked.`
+const ttlHelp = `A background process on this machine ends the fault when its ttl is over. If that process
+is lost, "clean", a running "clean --watch" or the controller ends it.`
+
+const noTimerAdvice = `--no-timer leaves the ttl to "clean --watch" or the controller`
 
 func (a *app) createCommand() *cobra.Command {
 	return parentCommand(&cobra.Command{
@@ -41,6 +46,7 @@ type createOptions struct {
 	output         output
 	ttl            time.Duration
 	allowDangerous bool
+	noTimer        bool
 }
 
 func (a *app) createTypeCommand(faultType experiments.FaultType) *cobra.Command {
@@ -55,7 +61,8 @@ func (a *app) createTypeCommand(faultType experiments.FaultType) *cobra.Command 
 	// A parameter's own spelling, such as --apiVersion, works too.
 	cmd.Flags().SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName { return pflag.NormalizedName(kebabCase(name)) })
 	cmd.Flags().BoolVar(&c.allowDangerous, "allow-dangerous", false, "confirm that a dangerous fault may be injected")
-	durationFlag(cmd, &c.ttl, "ttl", "after this long, clean ends the fault")
+	durationFlag(cmd, &c.ttl, "ttl", "after this long, the fault is ended")
+	cmd.Flags().BoolVar(&c.noTimer, "no-timer", false, "start no background process, and leave the ttl to clean or the controller")
 	addSafetyFlags(cmd, &c.options)
 	c.output.addFlag(cmd)
 	parameterFlags := a.addParameterFlags(cmd, faultType)
@@ -66,6 +73,8 @@ func (a *app) createTypeCommand(faultType experiments.FaultType) *cobra.Command 
 			return errors.New("--ttl must be above zero")
 		case faultType.Dangerous && !c.allowDangerous:
 			return fmt.Errorf("refused: %s is dangerous, and needs --allow-dangerous; nothing was changed", faultType.Name)
+		case os.Getpid() == 1 && !c.noTimer && !c.options.DryRun:
+			return errors.New("refused: this container ends when create does, so nothing would end the fault; " + noTimerAdvice + "; nothing was changed")
 		}
 		parameters := changedFlagValues(parameterFlags)
 		a.fillNamespaceParameter(faultType, parameters)
@@ -168,7 +177,20 @@ func kebabCase(name string) string {
 }
 
 func (c *createOptions) create(ctx context.Context, experiment experiments.Experiment) error {
+	ctx, abort := context.WithCancelCause(ctx)
+	defer abort(nil)
+	var timer *timerProcess
 	c.options.Progress = c.progress.UpdateTransient
+	c.options.Record = func(transition reports.Transition) {
+		c.record(transition)
+		// The timer starts between the backup and the first change, so the fault is never in force without it.
+		if transition.State == reports.FaultCreated && !c.noTimer {
+			var err error
+			if timer, err = c.startTimerFor(ctx, transition); err != nil {
+				abort(fmt.Errorf("cannot start the process that ends the fault at its ttl: %w; %s", err, noTimerAdvice))
+			}
+		}
+	}
 	r, err := c.newRunner(c.options)
 	if err != nil {
 		return err
@@ -177,8 +199,15 @@ func (c *createOptions) create(ctx context.Context, experiment experiments.Exper
 	c.progress.Close()
 	report := reports.New(result)
 	if !expires.IsZero() {
+		ending := `Only "clean", a running "clean --watch", the controller or, for its own faults, the node agent ends it then.`
+		if !c.noTimer {
+			if timer == nil || !timer.isRunning() {
+				return c.revertUntimed(ctx, r, result.UID)
+			}
+			ending = fmt.Sprintf(`A background process (pid %d) ends it then; if this machine or CI job stops first, run "clean".`, timer.pid)
+		}
 		c.printStatus(fmt.Sprintf("made the fault %s on %s; to end it: %s", result.Type, result.Target, c.connection.command("destroy", result.UID)))
-		c.printStatus(fmt.Sprintf("Its ttl of %s runs out at %s.\n%s", c.ttl, formatTime(expires), ttlHelp))
+		c.printStatus(fmt.Sprintf("Its ttl of %s runs out at %s.\n%s", c.ttl, formatTime(expires), ending))
 		c.note(result.Notes...)
 	}
 	code := report.ExitCode(reports.Degraded)
@@ -196,6 +225,25 @@ func (c *createOptions) create(ctx context.Context, experiment experiments.Exper
 	err = report.WriteText(&explanation, reports.TextOptions{Verbose: c.verbose})
 	c.printStatus(explanation.String())
 	return exit(code, err)
+}
+
+func (c *createOptions) startTimerFor(ctx context.Context, fault reports.Transition) (*timerProcess, error) {
+	connection, err := c.connection.handOver()
+	if err != nil {
+		return nil, err
+	}
+	return startTimer(ctx, timerOrder{fault.UID, fault.ExpiresAt, connection})
+}
+
+// revertUntimed ends a fault that is in force with no timer, and returns the error that create exits with.
+func (c *createOptions) revertUntimed(ctx context.Context, r *runner.Runner, uid string) error {
+	const cause = "the process that was to end the fault at its ttl is not running"
+	finding, err := r.Destroy(context.WithoutCancel(ctx), uid, runner.DestroyOptions{})
+	if err != nil && !errors.Is(err, backup.ErrNoJournal) {
+		return &exitError{reports.ExitIncomplete, fmt.Errorf("%s, and the fault is STILL IN FORCE: %w; to end it: %s", cause, err, c.connection.command("destroy", uid))}
+	}
+	c.printStatus(cause)
+	return cmp.Or(c.incompleteError("destroy "+uid, finding), asClusterError(errors.New("the fault was reverted")))
 }
 
 // createdFault is what `create -o json` prints.

@@ -33,13 +33,17 @@ type stage struct {
 	*testing.T
 	namespace string
 	env       []string
+	// kubeconfig is the entry of env that sets KUBECONFIG.
+	kubeconfig string
 }
 
 func newStage(t *testing.T) stage {
 	t.Parallel()
 	s := stage{T: t, namespace: sandboxtest.Namespace(t)}
 	sandboxtest.Apply(t, s.namespace, "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {colour: blue}}")
-	s.env = append(os.Environ(), "XDG_STATE_HOME="+t.TempDir(), "KUBECONFIG="+sandboxtest.Kubeconfig(t, sandboxtest.Shared(t).Config(), s.namespace))
+	s.kubeconfig = "KUBECONFIG=" + sandboxtest.Kubeconfig(t, sandboxtest.Shared(t).Config(), s.namespace)
+	s.env = append(os.Environ(), "XDG_STATE_HOME="+t.TempDir(), s.kubeconfig)
+	leaveNoTimer(t, s.kubeconfig)
 	return s
 }
 
@@ -200,7 +204,7 @@ func TestCleanWatchEndsAFaultAtItsTTLThroughAnOutage(t *testing.T) {
 	watch.await("cleaning every 200ms")
 	down.Store(true)
 	watch.await("still trying")
-	s.command("operator-chaos", "create", "ResourceDeletion", "--kind", "cm", "--name", "settings", "--ttl", "1s", "--allow-dangerous").start().exits(0)
+	s.command("operator-chaos", "create", "ResourceDeletion", "--kind", "cm", "--name", "settings", "--ttl", "1s", "--no-timer", "--allow-dangerous").start().exits(0)
 	assert.ErrorContains(t, s.isBack(), "not found")
 	down.Store(false)
 	watch.await("Expired  Restored")

@@ -12,6 +12,7 @@ import (
 )
 
 // Main runs the command line and exits. The extra injectors add fault types to the built-in ones.
+// The create command starts the program a second time, to end its fault at the ttl, and that process must reach Main too.
 func Main(extra ...injectors.Injector) {
 	// The Kubernetes libraries log every retry. Anything that matters also comes back as an error.
 	klog.SetLogger(logr.Discard())
@@ -19,7 +20,13 @@ func Main(extra ...injectors.Injector) {
 	a := newApp(ctx)
 	a.extensions, a.stop = loadExtensions(extra), cancel
 	a.onInterrupt(cancel)
-	err := a.rootCommand().ExecuteContext(ctx)
+	root := a.rootCommand()
+	if os.Getenv(timerVariable) != "" {
+		// The plugins that the timer calls may run operator-chaos themselves.
+		_ = os.Unsetenv(timerVariable)
+		root.SetArgs([]string{timerCommandName})
+	}
+	err := root.ExecuteContext(ctx)
 	a.close()
 	os.Exit(a.reportError(ctx, err))
 }

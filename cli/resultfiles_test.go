@@ -27,11 +27,11 @@ const checkThenEndless = `{apiVersion: chaos.operatorchaos.io/v1alpha1, kind: Wo
   {name: endless, experiment: {injection: {type: ResourceDeletion, parameters: {kind: ConfigMap, name: settings}},
     hypothesis: {recoveryTimeout: 10m}, blastRadius: {allowDangerous: true}}}]}}`
 
-func (s stage) awaitMissing(configMapOrService string) {
+func (s stage) awaitMissing(path string) {
 	s.Helper()
 	core := sandboxtest.Client(s, sandboxtest.Shared(s).Config()).CoreV1().RESTClient()
-	sandboxtest.Await(s, configMapOrService+" to be deleted", func() bool {
-		return core.Get().AbsPath("/api/v1/namespaces", s.namespace, configMapOrService).Do(s.Context()).Error() != nil
+	sandboxtest.Await(s, path+" to be deleted", func() bool {
+		return core.Get().AbsPath("/api/v1/namespaces", s.namespace, path).Do(s.Context()).Error() != nil
 	})
 }
 

@@ -63,7 +63,7 @@ New here? "operator-chaos demo" needs no cluster.`,
 		a.demoCommand(),
 		a.sandboxCommand(),
 	)
-	root.AddCommand(a.versionCommand())
+	root.AddCommand(a.versionCommand(), a.timerCommand())
 	root.InitDefaultCompletionCmd()
 	if completion, _, err := root.Find([]string{"completion"}); err == nil {
 		parentCommand(completion).Args = nil

@@ -98,6 +98,7 @@ func (s script) cluster([]string) {
 	s.Setenv("SERVER", config.Host)
 	s.Setenv("TOKEN", config.BearerToken)
 	s.Setenv("KUBECONFIG", sandboxtest.Kubeconfig(s.t, config, namespace))
+	leaveNoTimer(s.t, "KUBECONFIG="+s.Getenv("KUBECONFIG"))
 }
 
 func (s script) webApp(args []string) {

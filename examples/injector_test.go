@@ -33,7 +33,7 @@ func TestInjectorOutsideTheModuleGetsTheWholePath(t *testing.T) {
 	run("name: web", "name: kube-dns").Assert(t, icmd.Expected{ExitCode: reports.ExitRefused, Out: "deny-list"})
 
 	run("name: web\n      targetPort: 9", "name: unowned\n  hypothesis: {recoveryTimeout: 2s}").Assert(t, icmd.Expected{ExitCode: reports.ExitFailed, Out: "NotRepaired"})
-	created := icmd.RunCmd(icmd.Command(program, "create", "WrongPort", "--name", "unowned", "--target-port", "7"), env).Assert(t, icmd.Success)
+	created := icmd.RunCmd(icmd.Command(program, "create", "WrongPort", "--name", "unowned", "--target-port", "7"), env).Assert(t, icmd.Expected{Err: "A background process"})
 	icmd.RunCmd(icmd.Command(program, "destroy", strings.TrimSpace(created.Stdout())), env).Assert(t, icmd.Expected{Out: "Restored"})
 	service, err := sandboxtest.Client(t, config).CoreV1().Services(namespace).Get(t.Context(), "unowned", metav1.GetOptions{})
 	assert.NilError(t, err)
