@@ -93,6 +93,20 @@ func (a *app) newSuiteRunner(f *suiteFlags) (*runner.Runner, error) {
 	return r, err
 }
 
+// finishingCommands returns what to run for the reverts that are incomplete. `clean` leaves a kept backup alone.
+func finishingCommands(report reports.Report) (commands []string) {
+	for _, result := range report.Results {
+		command := "clean"
+		if result.Backup != nil && strings.HasPrefix(result.Backup.Command, "operator-chaos restore ") {
+			command = "restore " + result.UID
+		}
+		if result.Revert == reports.Incomplete && !slices.Contains(commands, command) {
+			commands = append(commands, command)
+		}
+	}
+	return commands
+}
+
 // saveAndPrint stores and prints a report, and returns an error that carries the exit code. If one of the two fails,
 // it still does the other.
 func (a *app) saveAndPrint(f *suiteFlags, report reports.Report) error {
@@ -103,9 +117,11 @@ func (a *app) saveAndPrint(f *suiteFlags, report reports.Report) error {
 		a.printStatus("stored the results in " + stored)
 	}
 	code := f.exitCode(report)
-	// The clean command that the result suggests has no connection flags, so it could reach the wrong cluster.
-	if finish := a.connection.command("clean"); code == reports.ExitIncomplete && (f.output.isJSON() || finish != "operator-chaos clean") {
-		a.printStatus("the cluster is not back as it was; to finish the job on this cluster: " + finish)
+	// The command that a result suggests has no connection flags, so it could reach the wrong cluster.
+	if f.output.isJSON() || a.connection.command() != "operator-chaos" {
+		for _, words := range finishingCommands(report) {
+			a.printStatus("the cluster is not back as it was; to finish the job on this cluster: " + a.connection.command(words))
+		}
 	}
 	if storeErr != nil {
 		return exit(code, storeErr)
