@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -89,8 +90,8 @@ func (a *app) runInCluster(cmd *cobra.Command, flags *suiteFlags, in inClusterFl
 	return a.saveAndPrint(flags, s.runAll(ctx, documents))
 }
 
-// applyFlags writes into the document the namespace, ServiceAccount and dry-run setting that a local run would take
-// from the flags and the kubeconfig.
+// applyFlags writes into the document the namespace, ServiceAccount, risks and dry-run setting that a local run would
+// take from the flags and the kubeconfig.
 func (s *submission) applyFlags(d *experiments.Document) error {
 	flag, fallback := s.connection.namespace(), s.connection.resolved.Load().defaultNamespace
 	_, namespace := experiments.Experiment{Metadata: d.Metadata}.InNamespace(flag, fallback)
@@ -110,11 +111,13 @@ func (s *submission) applyFlags(d *experiments.Document) error {
 				namespace = targetNamespace
 			}
 			part.BlastRadius.DryRun = part.BlastRadius.DryRun || s.flags.runner.DryRun
+			part.BlastRadius.AllowRisks = slices.Concat(part.BlastRadius.AllowRisks, s.flags.runner.AllowRisks)
 		case *api.StatusCheckSpec:
 			moved, _ := move(experiments.Spec{SteadyState: experiments.SteadyState{Checks: part.Checks}})
 			part.Checks = moved.SteadyState.Checks
 		case *api.ScanSpec:
 			part.Namespace = cmp.Or(part.Namespace, flag)
+			part.AllowRisks = slices.Concat(part.AllowRisks, s.flags.runner.AllowRisks)
 		}
 	}
 	d.Metadata.Namespace = namespace

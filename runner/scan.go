@@ -27,12 +27,16 @@ type ScanOptions struct {
 	Selector string
 	// Include and Exclude hold KIND or KIND/NAME, where NAME may have wildcards.
 	Include, Exclude []string
+	// Forbid is added to each test's forbiddenResources. Unlike Exclude, no risk that is allowed lifts it.
+	Forbid []string
 	// Faults also drifts each object, as far as it has them: a data key, a Service's selector, replicas, a label, the owner reference.
 	Faults bool
 	// RecoveryTimeout is each experiment's; zero is the default of 60 s.
 	RecoveryTimeout time.Duration
 	// AllowDangerous is the opt-in. Without it, the scan only lists its plan.
 	AllowDangerous bool
+	// AllowRisks is added to the Runner's, for this scan.
+	AllowRisks []experiments.Risk
 	// Emit, if set, is given the experiments that the safety check would allow, before any runs. An error ends the scan.
 	Emit func([]experiments.Experiment) error
 	// Suite says how the experiments are run.
@@ -62,10 +66,11 @@ func (r *Runner) ScanQueued(ctx context.Context, ticket Ticket, options ScanOpti
 	cluster.Sleep(ctx, time.Until(turn.Written.Add(executor.QuietPeriod)))
 	view := r.client.OpenView(namespace)
 	defer view.Close()
+	risks := slices.Concat(r.options.AllowRisks, options.AllowRisks)
 	plan, err := scan.Find(ctx, r.client, scan.Query{
 		Kind: options.Kind, Name: options.Name, Namespace: namespace, Depth: max(1, options.Depth), Selector: options.Selector,
 		Include: options.Include, Exclude: options.Exclude, RecoveryTimeout: options.RecoveryTimeout, Faults: options.Faults,
-		ExcludedMayGo: slices.Contains(r.options.AllowRisks, experiments.ExcludedDependents),
+		ExcludedMayGo: slices.Contains(risks, experiments.ExcludedDependents),
 	})
 	if err != nil {
 		return reports.New(), err
@@ -74,9 +79,11 @@ func (r *Runner) ScanQueued(ctx context.Context, ticket Ticket, options ScanOpti
 	// The claims of its jobs would conflict with the claim of the scan itself.
 	scanner.options.Namespace, scanner.scheduler = namespace, new(scheduler.Scheduler)
 	scanner.options.Diagnose, scanner.options.DryRun = true, r.options.DryRun || !options.AllowDangerous
+	scanner.options.AllowRisks = risks
 	var jobs []*job
 	var emitted []experiments.Experiment
 	for _, test := range plan.Tests {
+		test = forbidding(test, options.Forbid)
 		repeats := scanner.repeated(test.Experiment, options.Suite)
 		if test.Skip != "" {
 			repeats = repeats[:1]
@@ -115,6 +122,18 @@ func (r *Runner) ScanQueued(ctx context.Context, ticket Ticket, options ScanOpti
 		report.Notes = append(report.Notes, "this is only the plan: --allow-dangerous runs it")
 	}
 	return report, nil
+}
+
+func forbidding(test scan.Test, patterns []string) scan.Test {
+	forbid := func(e experiments.Experiment) experiments.Experiment {
+		e.Spec.BlastRadius.ForbiddenResources = slices.Concat(e.Spec.BlastRadius.ForbiddenResources, patterns)
+		return e
+	}
+	test.Experiment = forbid(test.Experiment)
+	if locate := test.Locate; locate != nil {
+		test.Locate = func(ctx context.Context) experiments.Experiment { return forbid(locate(ctx)) }
+	}
+	return test
 }
 
 // unrefused leaves out what would fail every later run of the emitted files.

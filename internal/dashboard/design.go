@@ -58,6 +58,10 @@ func (f field) OneOf(choices ...string) field {
 	return f
 }
 
+func risksField(path string) field {
+	return newField(path, "Risks to accept", "none", "losses that no backup can undo, with commas between: "+strings.Join(experiments.Risks(), ", ")).Typed("list")
+}
+
 // namedObjectPattern finds the kind in a parameter's help text, as in "the Deployment's name". A lower-case word is
 // not a kind.
 var namedObjectPattern = regexp.MustCompile(`^the (\w+)'s name`)

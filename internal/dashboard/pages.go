@@ -29,7 +29,7 @@ var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		"badge": draw.Badge, "verdictClass": draw.VerdictClass, "result": render.Run, "count": phrase.Count, "seconds": phrase.Seconds,
 		"sanitize": terminal.Sanitize, "sentence": sentence, "age": age, "target": objectName, "path": pathOf, "resultLink": resultLink,
-		"escape": url.PathEscape, "field": newField, "parameter": parameterField,
+		"escape": url.PathEscape, "field": newField, "parameter": parameterField, "risks": risksField,
 	}).ParseFS(web, "web/views/*.html"))
 })
 

@@ -66,6 +66,12 @@ spec:
                     description: allowDangerous permits a dangerous fault type. Without
                       it, such an experiment is refused.
                     type: boolean
+                  allowRisks:
+                    description: allowRisks lists the risks of loss that the experiment
+                      accepts. A fault that has any other is refused.
+                    items:
+                      type: string
+                    type: array
                   allowedNamespaces:
                     description: allowedNamespaces lists the only namespaces that
                       may be changed. The default is any namespace that is not protected.
@@ -77,7 +83,8 @@ spec:
                     type: boolean
                   forbiddenResources:
                     description: forbiddenResources lists the objects that must not
-                      be changed, each written as Kind/name.
+                      be changed, each written as Kind or Kind/name, where the name
+                      may hold *.
                     items:
                       type: string
                     type: array

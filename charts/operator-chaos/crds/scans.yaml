@@ -66,6 +66,12 @@ spec:
                 description: allowDangerous permits the scan to inject its faults.
                   Without it, the scan only lists what it would do.
                 type: boolean
+              allowRisks:
+                description: allowRisks lists the risks of loss that the scan accepts.
+                  A test that has any other is refused.
+                items:
+                  type: string
+                type: array
               depth:
                 description: depth is how many levels of owner references to follow.
                   The default is 1.

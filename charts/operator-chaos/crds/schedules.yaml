@@ -79,6 +79,12 @@ spec:
                         description: allowDangerous permits a dangerous fault type.
                           Without it, such an experiment is refused.
                         type: boolean
+                      allowRisks:
+                        description: allowRisks lists the risks of loss that the experiment
+                          accepts. A fault that has any other is refused.
+                        items:
+                          type: string
+                        type: array
                       allowedNamespaces:
                         description: allowedNamespaces lists the only namespaces that
                           may be changed. The default is any namespace that is not
@@ -92,7 +98,8 @@ spec:
                         type: boolean
                       forbiddenResources:
                         description: forbiddenResources lists the objects that must
-                          not be changed, each written as Kind/name.
+                          not be changed, each written as Kind or Kind/name, where
+                          the name may hold *.
                         items:
                           type: string
                         type: array
@@ -365,6 +372,12 @@ spec:
                     description: allowDangerous permits the scan to inject its faults.
                       Without it, the scan only lists what it would do.
                     type: boolean
+                  allowRisks:
+                    description: allowRisks lists the risks of loss that the scan
+                      accepts. A test that has any other is refused.
+                    items:
+                      type: string
+                    type: array
                   depth:
                     description: depth is how many levels of owner references to follow.
                       The default is 1.
@@ -486,6 +499,13 @@ spec:
                                     fault type. Without it, such an experiment is
                                     refused.
                                   type: boolean
+                                allowRisks:
+                                  description: allowRisks lists the risks of loss
+                                    that the experiment accepts. A fault that has
+                                    any other is refused.
+                                  items:
+                                    type: string
+                                  type: array
                                 allowedNamespaces:
                                   description: allowedNamespaces lists the only namespaces
                                     that may be changed. The default is any namespace
@@ -499,7 +519,8 @@ spec:
                                   type: boolean
                                 forbiddenResources:
                                   description: forbiddenResources lists the objects
-                                    that must not be changed, each written as Kind/name.
+                                    that must not be changed, each written as Kind
+                                    or Kind/name, where the name may hold *.
                                   items:
                                     type: string
                                   type: array
@@ -797,6 +818,12 @@ spec:
                                 its faults. Without it, the scan only lists what it
                                 would do.
                               type: boolean
+                            allowRisks:
+                              description: allowRisks lists the risks of loss that
+                                the scan accepts. A test that has any other is refused.
+                              items:
+                                type: string
+                              type: array
                             depth:
                               description: depth is how many levels of owner references
                                 to follow. The default is 1.

@@ -99,6 +99,13 @@ spec:
                               description: allowDangerous permits a dangerous fault
                                 type. Without it, such an experiment is refused.
                               type: boolean
+                            allowRisks:
+                              description: allowRisks lists the risks of loss that
+                                the experiment accepts. A fault that has any other
+                                is refused.
+                              items:
+                                type: string
+                              type: array
                             allowedNamespaces:
                               description: allowedNamespaces lists the only namespaces
                                 that may be changed. The default is any namespace
@@ -112,7 +119,8 @@ spec:
                               type: boolean
                             forbiddenResources:
                               description: forbiddenResources lists the objects that
-                                must not be changed, each written as Kind/name.
+                                must not be changed, each written as Kind or Kind/name,
+                                where the name may hold *.
                               items:
                                 type: string
                               type: array
@@ -399,6 +407,12 @@ spec:
                             faults. Without it, the scan only lists what it would
                             do.
                           type: boolean
+                        allowRisks:
+                          description: allowRisks lists the risks of loss that the
+                            scan accepts. A test that has any other is refused.
+                          items:
+                            type: string
+                          type: array
                         depth:
                           description: depth is how many levels of owner references
                             to follow. The default is 1.

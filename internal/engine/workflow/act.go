@@ -55,7 +55,7 @@ func (r *run) act(ctx context.Context, n *node, g executor.Guard) (report report
 	report, err = target.ScanQueued(ctx, ticket, runner.ScanOptions{
 		Kind: s.Kind, Name: s.Name, Namespace: cmp.Or(s.Namespace, r.Namespace, r.document.Metadata.Namespace),
 		Depth: s.Depth, Selector: s.Selector, Include: s.Include, Exclude: s.Exclude,
-		RecoveryTimeout: s.RecoveryTimeout.Duration, Faults: s.Faults, AllowDangerous: s.AllowDangerous,
+		RecoveryTimeout: s.RecoveryTimeout.Duration, Faults: s.Faults, AllowDangerous: s.AllowDangerous, AllowRisks: s.AllowRisks,
 	})
 	if err != nil {
 		return r.unfinished(ctx, n, err)

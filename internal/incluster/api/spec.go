@@ -70,6 +70,8 @@ type ScanSpec struct {
 	Faults bool `json:"faults,omitempty"`
 	// AllowDangerous permits the scan to inject its faults. Without it, the scan only lists what it would do.
 	AllowDangerous bool `json:"allowDangerous,omitempty"`
+	// AllowRisks lists the risks of loss that the scan accepts. A test that has any other is refused.
+	AllowRisks []experiments.Risk `json:"allowRisks,omitempty"`
 }
 
 // CheckMode says when a StatusCheck ends.

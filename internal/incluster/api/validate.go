@@ -3,6 +3,7 @@ package api
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -101,6 +102,11 @@ func (v validator) scan(s *ScanSpec) {
 	}
 	if err := (experiments.Parameter{Type: experiments.SelectorValue}).Check(s.Selector); s.Selector != "" && err != nil {
 		v.reject("selector", "%v", err)
+	}
+	for i, risk := range s.AllowRisks {
+		if !slices.Contains(experiments.Risks(), string(risk)) {
+			v.reject(fmt.Sprintf("allowRisks[%d]", i), "unknown value %.80q; write one of %s", risk, strings.Join(experiments.Risks(), ", "))
+		}
 	}
 	v.notNegative("depth", s.Depth)
 	v.duration("recoveryTimeout", s.RecoveryTimeout)

@@ -212,7 +212,7 @@ func (s selfProtectingRunner) RunQueued(ctx context.Context, ticket runner.Ticke
 }
 
 func (s selfProtectingRunner) ScanQueued(ctx context.Context, ticket runner.Ticket, options runner.ScanOptions) (reports.Report, error) {
-	options.Exclude = append(slices.Clip(options.Exclude), s.self)
+	options.Forbid = []string{s.self}
 	return s.Runner.ScanQueued(ctx, ticket, options)
 }
 

@@ -15,7 +15,9 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/yaml"
 
 	"github.com/operator-chaos/operator-chaos/backup"
 	"github.com/operator-chaos/operator-chaos/experiments"
@@ -176,6 +178,38 @@ func TestAScan(t *testing.T) {
 		}
 	}
 	assert.Equal(t, judged, 2)
+}
+
+func TestAScanAcceptsRisksButNeverDeletesItself(t *testing.T) {
+	l := newLab(t)
+	own := func(name string, owner *unstructured.Unstructured) *unstructured.Unstructured {
+		_, err := l.typed.CoreV1().ConfigMaps(l.namespace).Create(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{
+			Name: name, OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(owner, owner.GroupVersionKind())},
+		}}, metav1.CreateOptions{})
+		assert.NilError(t, err)
+		return l.find("ConfigMap", name)
+	}
+	l.configMaps("top")
+	child := own("child", l.find("ConfigMap", "top"))
+	own("spared", child)
+	const scan = "serviceAccountName: chaos, kind: ConfigMap, name: top, exclude: [ConfigMap/spared*], recoveryTimeout: 1s, allowDangerous: true"
+	const accepting = scan + ", allowRisks: [excluded-dependents, unlisted-dependents]"
+	l.create(api.ScanKind, "careful", scan)
+	l.awaitVerdict(api.ScanKind, "careful", reports.Skipped)
+
+	spec, err := yaml.YAMLToJSON([]byte("{" + accepting + "}"))
+	assert.NilError(t, err)
+	owned, err := api.New(api.ScanKind, experiments.Metadata{Name: "owned"}, json.RawMessage(spec))
+	assert.NilError(t, err)
+	owned.SetOwnerReferences([]metav1.OwnerReference{*metav1.NewControllerRef(child, child.GroupVersionKind())})
+	_, err = l.objects(api.ScanKind).Create(t.Context(), owned, metav1.CreateOptions{})
+	assert.NilError(t, err)
+	assert.Check(t, is.Regexp("Scan .*owned", l.awaitVerdict(api.ScanKind, "owned", reports.Skipped).Results[0].Reason))
+	assert.NilError(t, l.objects(api.ScanKind).Delete(t.Context(), "owned", metav1.DeleteOptions{}))
+	l.awaitGone("Scan", "owned")
+
+	l.create(api.WorkflowKind, "accepting", "steps: [{name: a, scan: {"+accepting+"}}]")
+	l.awaitVerdict(api.WorkflowKind, "accepting", reports.Failed)
 }
 
 func (l *lab) startTwoFaults(workflow, firstSteps string) {
