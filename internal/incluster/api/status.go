@@ -26,7 +26,7 @@ const (
 	FinishedCondition = "Finished"
 	// PassedCondition is true when `operator-chaos run` would exit with 0.
 	PassedCondition = "Passed"
-	// RevertedCondition is true when none of a run's faults can still be active.
+	// RevertedCondition is true when none of a run's faults can still be active, and every revert was complete.
 	RevertedCondition = "Reverted"
 	// ReadyCondition is true for a Schedule that is valid, and for a RemoteCluster that answers.
 	ReadyCondition = "Ready"
@@ -145,9 +145,9 @@ type RemoteClusterStatus struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
-// Problem says why the run's fault cannot be reverted. It is empty unless the run is Reverting.
+// Problem says why the cluster is not back as it was. It is empty while the run is still going.
 func (s RunStatus) Problem() string {
-	if reverted := meta.FindStatusCondition(s.Conditions, RevertedCondition); reverted != nil && s.Phase == Reverting {
+	if reverted := meta.FindStatusCondition(s.Conditions, RevertedCondition); reverted != nil && (s.Phase == Reverting || s.Phase == Finished) {
 		return reverted.Message
 	}
 	return ""

@@ -227,7 +227,7 @@ func (r *activeRun) onProgress(ctx context.Context, update reports.Progress) {
 		switch {
 		case update.Result != nil:
 			s.Results = append(s.Results, *update.Result)
-			if update.Result.Revert != reports.Incomplete {
+			if update.Result.Revert != reports.Incomplete || awaitsRestore(*update.Result) {
 				dropFault(s, update.UID)
 			}
 		case r.kind == api.ExperimentKind:
@@ -287,6 +287,9 @@ func (r *activeRun) storeVerdict(state workflow.State) error {
 	r.metrics.runs.WithLabelValues(r.namespace, string(r.kind), string(state.Verdict)).Inc()
 	r.metrics.countResults(r.namespace, state.Report.Results)
 	r.recordEvent(r.initial, state.Report.ExitCode(reports.Degraded) != reports.ExitOK, string(state.Verdict), cmp.Or(state.Message, "the verdict is "+string(state.Verdict)))
+	if status := r.snapshot(); status.Phase == api.Finished && status.Problem() != "" {
+		r.recordEvent(r.initial, true, "RevertIncomplete", status.Problem())
+	}
 	return nil
 }
 

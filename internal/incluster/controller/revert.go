@@ -111,6 +111,7 @@ func (r *activeRun) revertUntilDone() error {
 		if err := r.save(r.runCtx); err != nil {
 			return err
 		}
+		reason = cmp.Or(reason, r.snapshot().Problem())
 		if reason == "" {
 			r.recordEvent(r.initial, false, api.RevertedCondition, "everything is back")
 		} else if reason != lastReported {
@@ -134,6 +135,10 @@ func (r *activeRun) revertAll() error {
 
 func (r *activeRun) revert(fault api.Fault) error {
 	finding, err := r.destroy(fault)
+	if err == nil && finding.Command != "" {
+		// That finding describes the journal, which a kept backup has just replaced.
+		finding, err = r.destroy(fault)
+	}
 	switch {
 	case errors.Is(err, backup.ErrNoJournal):
 		finding.Notes = []string{"its backup is gone, so the fault had already been ended"}
@@ -144,7 +149,9 @@ func (r *activeRun) revert(fault api.Fault) error {
 	}
 	r.update(func(s *api.RunStatus) {
 		dropFault(s, fault.UID)
-		if result := resultOf(s, fault.UID); result != nil {
+		if result := resultOf(s, fault.UID); result != nil && finding.State == backup.Kept {
+			result.Revert, result.Backup = reports.Incomplete, keptBackup(fault, finding)
+		} else if result != nil {
 			result.Revert, result.Backup, result.Notes = reports.NotNeeded, nil, slices.Concat(result.Notes, finding.Notes)
 			if finding.Action == backup.Restored {
 				result.Revert = reports.Restored

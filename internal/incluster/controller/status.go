@@ -86,11 +86,14 @@ func fillDerivedFields(s *api.RunStatus) {
 	}
 	hasVerdict := s.Verdict != ""
 	setCondition(&s.Conditions, api.FinishedCondition, hasVerdict, cmp.Or(string(s.Verdict), string(s.Phase)), "")
+	advice := restoreAdvice(s.Results)
 	if hasVerdict {
 		passed := s.Verdict == reports.Resilient || s.Verdict == reports.Skipped
-		setCondition(&s.Conditions, api.PassedCondition, passed && len(s.Faults) == 0, string(s.Verdict), "")
+		setCondition(&s.Conditions, api.PassedCondition, passed && len(s.Faults) == 0 && advice == "", string(s.Verdict), "")
 	}
 	switch {
+	case len(s.Faults) == 0 && advice != "":
+		setCondition(&s.Conditions, api.RevertedCondition, false, "BackupKept", advice)
 	case len(s.Faults) == 0:
 		setCondition(&s.Conditions, api.RevertedCondition, true, "NoFaultInForce", "")
 	case s.Phase != api.Reverting:
