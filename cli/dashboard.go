@@ -51,10 +51,11 @@ and never with yours. With no cluster it shows the local history and --report-di
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&options.Listen, "listen", anyLoopbackPort, "the `address` to serve; any but loopback needs --auth token")
+	flags.StringVar(&options.Listen, "listen", anyLoopbackPort, "the `address` to serve; any but loopback needs --auth token and TLS")
 	choiceFlag(cmd, &auth, "auth", "", "how callers authenticate", string(dashboard.KeyAuth), string(dashboard.TokenAuth))
 	flags.StringVar(&options.CertFile, "tls-cert", "", "serve HTTPS with the certificate in this `file`")
 	flags.StringVar(&options.KeyFile, "tls-key", "", "the `file` with the certificate's key")
+	flags.BoolVar(&options.AllowPlainHTTP, "allow-plain-http", false, "take tokens without TLS on an address that is not loopback, behind a proxy that does TLS")
 	flags.StringArrayVar(&options.ReportDirs, "report-dir", nil, "also show the results stored in this `folder`; can be repeated")
 	flags.BoolVar(&options.History, "history", true, "show this machine's history of runs")
 	addAllowNamespaceFlag(cmd, &safetyOptions)

@@ -29,9 +29,11 @@ dashboard:
   # It acts with each caller's token, and has no rights of its own.
   enabled: true
   replicas: 1
-  # A kubernetes.io/tls Secret in operator-chaos-system. Without one, reach the
-  # dashboard only by kubectl port-forward, or through a proxy that does TLS.
+  # A kubernetes.io/tls Secret in operator-chaos-system. Without one, the dashboard
+  # listens on its pod's loopback address, which only kubectl port-forward reaches.
   tlsSecret: ""
+  # Opens the Service without TLS, for an Ingress or another proxy that does TLS.
+  allowPlainHTTP: false
   resources:
     requests: {cpu: 10m, memory: 64Mi}
     limits: {memory: 512Mi}

@@ -49,6 +49,8 @@ type Options struct {
 	Auth   Auth
 	// CertFile and KeyFile turn on TLS. They are read for each connection, so a renewed certificate needs no restart.
 	CertFile, KeyFile string
+	// AllowPlainHTTP takes tokens without TLS on an address that is not loopback, for use behind a proxy that does TLS.
+	AllowPlainHTTP bool
 
 	// Config is the cluster's configuration, or nil if there is no cluster. TokenAuth uses only its address and CA.
 	Config *rest.Config
@@ -115,9 +117,6 @@ func Listen(options Options) (s *Server, err error) {
 		s.folders.close()
 		return nil, fmt.Errorf("%w; choose another address with --listen", err)
 	}
-	if options.CertFile == "" && !s.listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
-		options.Warn(errors.New("without --tls-cert and --tls-key, tokens cross the network as plain text; use them, or a proxy that does TLS"))
-	}
 	return s, nil
 }
 
@@ -135,6 +134,8 @@ func (o Options) Check() error {
 		return errors.New("--auth token needs a cluster, which judges the tokens")
 	case o.Auth == TokenAuth && !rest.IsConfigTransportTLS(*o.Config):
 		return fmt.Errorf("--auth token needs the API server's own https address, and not %s: a proxy would act with its own credentials", o.Config.Host)
+	case o.CertFile == "" && !address.IP.IsLoopback() && !o.AllowPlainHTTP:
+		return fmt.Errorf("--listen %q is not a loopback address, so tokens would cross the network as plain text: give --tls-cert and --tls-key, or --allow-plain-http behind a proxy that does TLS", o.Listen)
 	case o.CertFile != "":
 		_, err = o.certificate(nil)
 	}

@@ -26,11 +26,21 @@ import (
 	"github.com/operator-chaos/operator-chaos/reports"
 )
 
+func TestPlainHTTPIsForLoopbackOrOnRequest(t *testing.T) {
+	options := dashboard.Options{Listen: "localhost:0", Auth: dashboard.TokenAuth, Config: &rest.Config{Host: "https://127.0.0.1:1"}}
+	assert.NilError(t, options.Check())
+	options.Listen, options.AllowPlainHTTP = ":0", true
+	assert.NilError(t, options.Check())
+	options.Auth = dashboard.KeyAuth
+	assert.ErrorContains(t, options.Check(), "needs --auth token")
+}
+
 func TestBadOptionsAreRefused(t *testing.T) {
 	secure := &rest.Config{Host: "https://127.0.0.1:1"}
 	for want, options := range map[string]dashboard.Options{
 		`"0.0.0.0:0" is not a loopback`: {Listen: "0.0.0.0:0"},
 		`":0" is not a loopback`:        {Listen: ":0", Config: secure},
+		"--allow-plain-http":            {Listen: "0.0.0.0:0", Auth: dashboard.TokenAuth, Config: secure},
 		"is not an address":             {Listen: "8080"},
 		"go together":                   {Listen: "127.0.0.1:0", CertFile: "a"},
 		"cannot use --tls-cert a":       {Listen: "127.0.0.1:0", CertFile: "a", KeyFile: "b"},

@@ -1,4 +1,5 @@
 {{- if .Values.dashboard.enabled }}
+{{- $exposed := or .Values.dashboard.tlsSecret .Values.dashboard.allowPlainHTTP }}
 # It is bound to no Role. The pod's token is mounted only for the cluster's address and certificate, and is never sent.
 apiVersion: v1
 kind: ServiceAccount
@@ -47,21 +48,26 @@ spec:
           args:
             - dashboard
             - --auth=token
-            - --listen=:8080
+            - --listen={{ if not $exposed }}127.0.0.1{{ end }}:8080
             - --history=false
             {{- if .Values.dashboard.tlsSecret }}
             - --tls-cert=/tls/tls.crt
             - --tls-key=/tls/tls.key
+            {{- else if $exposed }}
+            - --allow-plain-http
             {{- end }}
             {{- range .Values.controller.allowNamespaces }}
             - {{ toJson (print "--allow-namespace=" .) }}
             {{- end }}
           ports:
             - {name: web, containerPort: 8080}
+          {{- /* The kubelet cannot probe a pod's loopback address. */}}
+          {{- if $exposed }}
           readinessProbe:
             httpGet: {path: /healthz, port: web, scheme: {{ if .Values.dashboard.tlsSecret }}HTTPS{{ else }}HTTP{{ end }}}
             periodSeconds: 5
             timeoutSeconds: 5
+          {{- end }}
           resources: {{ toJson .Values.dashboard.resources }}
           securityContext:
             allowPrivilegeEscalation: false

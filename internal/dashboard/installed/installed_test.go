@@ -7,14 +7,18 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
+	"net"
 	"net/http"
 	"os"
+	"syscall"
 	"testing"
 
 	"gotest.tools/v3/assert"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/portforward"
+	"k8s.io/client-go/transport/spdy"
 	"k8s.io/client-go/util/cert"
 
 	"github.com/operator-chaos/operator-chaos/backup"
@@ -64,4 +68,43 @@ subjects: [{kind: ServiceAccount, name: default}]`)
 		assert.Equal(t, status(path+"default", token.Status.Token), http.StatusForbidden)
 		assert.Equal(t, status(path+namespace, ""), http.StatusUnauthorized)
 	}
+}
+
+func TestByDefaultOnlyAForwardedPortReachesThePod(t *testing.T) {
+	const image, name = "operator-chaos:test", "operator-chaos-dashboard"
+	config := nodetest.Require(t).Config()
+	nodetest.Program(t, image, "cmd/operator-chaos")
+	assert.NilError(t, manifests.Apply(t.Context(), config, manifests.Values{"image": image, "controller.replicas": 0, "webhook.enabled": false}))
+	typed := sandboxtest.Client(t, config)
+	var pod corev1.Pod
+	sandboxtest.Await(t, "a pod with no certificate", func() bool {
+		pod = nodetest.Available(t, backup.SystemNamespace, name)[0]
+		return len(pod.Spec.Containers[0].VolumeMounts) == 1
+	})
+
+	transport, upgrader, err := spdy.RoundTripperFor(config)
+	assert.NilError(t, err)
+	address := typed.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("portforward").URL()
+	sandboxtest.Eventually(t, func() error {
+		ready, stop, ended := make(chan struct{}), make(chan struct{}), make(chan error, 1)
+		defer close(stop)
+		forwarder, err := portforward.NewOnAddresses(spdy.NewDialer(upgrader, &http.Client{Transport: transport}, http.MethodPost, address), []string{"127.0.0.1"}, []string{":8080"}, stop, ready, nil, nil)
+		assert.NilError(t, err)
+		go func() { ended <- forwarder.ForwardPorts() }()
+		select {
+		case err := <-ended:
+			return err
+		case <-ready:
+		}
+		ports, err := forwarder.GetPorts()
+		assert.NilError(t, err)
+		response, err := http.Get(fmt.Sprintf("http://127.0.0.1:%d/healthz", ports[0].Local))
+		if err != nil {
+			return err
+		}
+		assert.Check(t, response.StatusCode == http.StatusOK, response.Status)
+		return response.Body.Close()
+	})
+	_, err = net.Dial("tcp", net.JoinHostPort(pod.Status.PodIP, "8080"))
+	assert.ErrorIs(t, err, syscall.ECONNREFUSED)
 }
