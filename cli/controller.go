@@ -14,6 +14,12 @@ import (
 	"github.com/operator-chaos/operator-chaos/runner"
 )
 
+// These describe the flags that `controller start` and `manifests` share.
+const (
+	remoteServerUsage    = "a `host` or host:port that RemoteClusters may name, with wildcards in the host (default none); can be repeated"
+	allowAnyAccountUsage = "do without the admission policy, so that whoever may create a run can act as any ServiceAccount of its namespace"
+)
+
 func (a *app) controllerCommand() *cobra.Command {
 	options := controller.Options{MaxConcurrent: controller.DefaultMaxConcurrent, Settle: runner.DefaultSettle}
 	var safetyOptions runner.Options
@@ -50,7 +56,8 @@ as a pod. It also runs from outside the cluster, once "manifests --crds" has bee
 	flags.StringVar(&options.WebhookAddr, "webhook-addr", "0", "the `address` of the admission webhook, which only the installed pod serves, or 0 for none")
 	flags.BoolVar(&options.LeaderElection, "leader-elect", true, "let only one controller of the cluster work at a time")
 	flags.StringVar(&options.CleanAs, "clean-as", "", "revert the command line's abandoned backups as this `ServiceAccount` in operator-chaos-system, instead of as the controller")
-	flags.StringSliceVar(&options.RemoteServers, "remote-server", nil, "a `host` that RemoteClusters may name, with wildcards (default any); can be repeated")
+	flags.StringSliceVar(&options.RemoteServers, "remote-server", nil, remoteServerUsage)
+	flags.BoolVar(&options.AllowAnyAccount, "allow-any-account", false, allowAnyAccountUsage)
 	numberFlag(start, &options.MaxConcurrent, "max-concurrent", 1, 1000, "how many experiments and scans run at once")
 	durationFlag(start, &options.Settle, "settle", "how long everything must stay correct before a run ends")
 	addAllowNamespaceFlag(start, &safetyOptions)

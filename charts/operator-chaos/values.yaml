@@ -14,7 +14,9 @@ controller:
   allowNamespaces: []
   # The only names of ServiceAccounts that the controller may act as, besides operator-chaos and operator-chaos-cleaner. Empty is any.
   serviceAccountNames: []
-  # The only hosts that a RemoteCluster may name, such as "*.clusters.example". Empty is any.
+  # Leaves out the admission policy, which needs Kubernetes 1.30. Whoever may create a run can then act as any ServiceAccount of its namespace.
+  allowAnyAccount: false
+  # The only servers that a RemoteCluster may name, such as "*.clusters.example" or "api.example:6443". Empty is none, and "*" is any.
   remoteServers: []
   resources:
     requests: {cpu: 50m, memory: 128Mi}

@@ -20,7 +20,7 @@ func TestWithNoControllerItSaysSo(t *testing.T) {
 	l := newLab(t, dashboard.Options{})
 	editor := l.member("editor")
 	editor.await("session", `"controller":"Absent"`)
-	editor.post(l.in("scans"), document("Scan", "idle", "kind: WebApp")).is(http.StatusCreated)
+	editor.post(l.in("scans"), document("Scan", "idle", "serviceAccountName: chaos, kind: WebApp")).is(http.StatusCreated)
 	editor.get("/views/"+l.at("scans", "idle")).is(http.StatusOK, "No controller is running", "No controller has taken it up")
 	needController(t)
 	editor.await("session", `"controller":"Running"`)
@@ -39,7 +39,8 @@ func TestADryRunGivesThePlanAndTheGatesAnswer(t *testing.T) {
 	plan("ChaosExperiment", lasting("plain")).is(http.StatusOK, `"allowed":true`, `"action":"Delete"`, "planned as the ServiceAccount")
 	plan("ChaosExperiment", strings.Replace(lasting("plain"), "true", "false", 1)).is(http.StatusOK, `"allowed":false`, "allowDangerous")
 	plan("ChaosExperiment", lasting("a, namespace: kube-system")).is(http.StatusOK, `"allowed":false`, "protected")
-	plan("ChaosExperiment", strings.Replace(lasting("plain"), "chaos", "nobody", 1)).is(http.StatusOK, `"allowed":false`, "does not exist")
+	plan("ChaosExperiment", strings.Replace(lasting("plain"), "chaos", "default", 1)).is(http.StatusOK, `"allowed":false`, "you may not act as the ServiceAccount "+l.namespace+"/default")
+	l.admin().post(l.in("plan"), document("ChaosExperiment", "a", strings.Replace(lasting("plain"), "chaos", "nobody", 1))).is(http.StatusOK, `"allowed":false`, "does not exist")
 	plan("ChaosExperiment", "remoteCluster: far, "+lasting("plain")).is(http.StatusOK, `"allowed":false`, "RemoteCluster")
 	plan("Schedule", `schedule: "@daily", workflow: {serviceAccountName: chaos, steps: [{name: rest, pause: 1h}, {name: all, scan: {kind: WebApp, name: web, allowDangerous: true}}]}`).
 		is(http.StatusOK, `"allowed":true`, "web-config", `"kind":"Service"`)
@@ -48,15 +49,32 @@ func TestADryRunGivesThePlanAndTheGatesAnswer(t *testing.T) {
 	l.apply(`apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: narrow}
-rules: [{apiGroups: ["", chaos.operatorchaos.io], resources: [configmaps, chaosexperiments], verbs: ["*"]}]`)
+rules: [{apiGroups: ["", chaos.operatorchaos.io], resources: [configmaps, chaosexperiments], verbs: ["*"]},
+  {apiGroups: [""], resources: [serviceaccounts], resourceNames: [chaos], verbs: [use]}]`)
 	narrow := l.account("narrow", "Role", "narrow")
-	plan("ChaosExperiment", strings.Replace(lasting("plain"), "chaos", "narrow", 1)).is(http.StatusOK, `"allowed":true`)
+	l.admin().post(l.in("plan"), document("ChaosExperiment", "a", strings.Replace(lasting("plain"), "chaos", "narrow", 1))).is(http.StatusOK, `"allowed":true`)
 	narrow.post(l.in("plan"), document("ChaosExperiment", "a", lasting("plain"))).is(http.StatusOK, "planned with your own rights")
 
 	assert.Assert(t, l.isIntact("plain"))
 	editor.get(l.in("experiments")).is(http.StatusOK, `"items":[]`)
 	editor.get(l.in("targets")+"&kind=svc&account=chaos").is(http.StatusOK, `"owner":"WebApp/web"`)
 	editor.get(l.in("targets") + "&kind=Nonsense").is(http.StatusUnprocessableEntity)
+}
+
+func TestADryRunNamesARiskAndAcceptsIt(t *testing.T) {
+	t.Parallel()
+	l := newLab(t, dashboard.Options{})
+	// The role admin may not list WebApps, which a custom resource could own.
+	tenant := l.account("tenant", "ClusterRole", "admin")
+	l.apply(document("Schedule", "target", `schedule: "@daily", suspend: true, scan: {kind: WebApp}`))
+	plan := func(risks string) reply {
+		return tenant.post(l.in("plan"), document("ChaosExperiment", "a", `serviceAccountName: tenant, blastRadius: {allowDangerous: true, allowRisks: [`+risks+`]},
+  injection: {type: ResourceDeletion, parameters: {kind: Schedule, name: target}}`))
+	}
+	plan("").is(http.StatusOK, `"allowed":false`, "allowRisks: [unlisted-dependents] accepts that")
+	plan("unlisted-dependents").is(http.StatusOK, `"allowed":true`)
+	tenant.post(l.in("plan"), document("Scan", "a", "kind: WebApp, allowRisks: [all]")).is(http.StatusUnprocessableEntity, "spec.allowRisks[0]", "lost-status")
+	tenant.get(l.in("/views/design")).is(http.StatusOK, `data-path="blastRadius.allowRisks"`, `data-path="allowRisks"`)
 }
 
 func TestADocumentCannotUseTheDashboardsMachine(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -13,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/operator-chaos/operator-chaos/experiments"
+	"github.com/operator-chaos/operator-chaos/internal/engine/runid"
 	"github.com/operator-chaos/operator-chaos/internal/engine/scheduler"
 	"github.com/operator-chaos/operator-chaos/internal/engine/workflow"
 	"github.com/operator-chaos/operator-chaos/internal/incluster/api"
@@ -38,6 +40,11 @@ func (r *request) plan() (plan, error) {
 	if err != nil {
 		return plan{}, err
 	}
+	if refusal, err := r.admissionRefusal(document); err != nil {
+		return plan{}, err
+	} else if refusal != "" {
+		return plan{Results: []reports.Result{workflow.Unjudged(runid.New(), document.Metadata.Name, document.Kind, reports.Refused, refusal)}}, nil
+	}
 	p := &planner{request: r, runNamespace: document.Metadata.Namespace}
 	engine := workflow.Engine{Connect: p.connect, Queue: scheduler.NewQueue(maxPlanners), DefaultNamespace: p.runNamespace, DryRun: true}
 	report := engine.Run(r.ctx, unwrapSchedule(document), "").Report
@@ -45,7 +52,28 @@ func (r *request) plan() (plan, error) {
 	for i, note := range notes {
 		notes[i] = strings.ReplaceAll(note, "--allow-dangerous", "allowDangerous")
 	}
+	for i, result := range report.Results {
+		report.Results[i].Reason = riskFlagPattern.ReplaceAllString(result.Reason, "allowRisks: [$1]")
+	}
 	return plan{api.Summarize(report.Results).Verdict == reports.Skipped, report.Results, notes}, nil
+}
+
+// riskFlagPattern finds the advice that is meant for the command line.
+var riskFlagPattern = regexp.MustCompile(`--allow-risk ([a-z-]+)`)
+
+// admissionRefusal says why the cluster would forbid the caller to create the resource, as it does if the caller may not
+// act as its ServiceAccount. Other objections, such as a name that is taken, are no reason to withhold the plan.
+func (r *request) admissionRefusal(document experiments.Document) (string, error) {
+	kind := api.Kind(document.Kind)
+	object, err := api.New(kind, document.Metadata, document.Spec)
+	if err != nil {
+		return "", err
+	}
+	_, err = r.objects(kind, object.GetNamespace()).Create(r.ctx, object, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	if apierrors.IsForbidden(err) {
+		return err.Error(), nil
+	}
+	return "", nil
 }
 
 // unwrapSchedule returns the run that a Schedule would create. It returns any other document unchanged.

@@ -34,9 +34,9 @@ func (r *request) roles() (roles, error) {
 	return roles{
 		Namespace: r.namespaceOrDefault(),
 		Viewer:    role("chaos-viewer", []string{"get", "list", "watch"}),
-		// Impersonation grants nothing new: whoever can create a run can already act as any ServiceAccount in its
-		// namespace.
+		// The admission policy accepts use as well, but a dry run needs impersonate to act as the run would.
 		Editor: role("chaos-editor", []string{"get", "list", "watch", "create", "patch"},
-			rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"serviceaccounts"}, Verbs: []string{"get", "list", "impersonate"}}),
+			rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"serviceaccounts"}, Verbs: []string{"get", "list"}},
+			rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"serviceaccounts"}, ResourceNames: []string{"chaos"}, Verbs: []string{"impersonate"}}),
 	}, nil
 }

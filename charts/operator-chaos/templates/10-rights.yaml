@@ -29,9 +29,14 @@ rules:
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create, patch]
+  # With use, the admission policy lets the controller create a Schedule's runs.
   - apiGroups: [""]
     resources: [serviceaccounts]
-    verbs: [get, list]
+    verbs: [get, list, use]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    resourceNames: [operator-chaos-accounts]
+    verbs: [get]
   - apiGroups: [""]
     resources: [serviceaccounts]
     verbs: [impersonate]
@@ -115,7 +120,7 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: operator-chaos-
 subjects:
   - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
 ---
-# Who has edit or admin in a namespace can already act as its ServiceAccounts.
+# Its holder must also be able to act as a run's ServiceAccount, as edit and admin can.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -44,6 +44,9 @@ spec:
             {{- if .Values.webhook.enabled }}
             - --webhook-addr=:9443
             {{- end }}
+            {{- if .Values.controller.allowAnyAccount }}
+            - --allow-any-account
+            {{- end }}
             {{- range .Values.controller.allowNamespaces }}
             - {{ toJson (print "--allow-namespace=" .) }}
             {{- end }}

@@ -9,10 +9,12 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 
 	"github.com/operator-chaos/operator-chaos/backup"
 	"github.com/operator-chaos/operator-chaos/internal/engine/workflow"
+	"github.com/operator-chaos/operator-chaos/internal/incluster/accountpolicy"
 	"github.com/operator-chaos/operator-chaos/internal/incluster/api"
 	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
 	"github.com/operator-chaos/operator-chaos/runner"
@@ -69,6 +71,14 @@ func (c *controller) checkAccount(ctx context.Context, namespace, account string
 		return refusal{api.MissingAccount(namespace, account)}
 	}
 	return err
+}
+
+// checkAuthor returns an error unless the admission policy has checked the resource's author. A revert never waits for it.
+func (c *controller) checkAuthor(ctx context.Context, resource *unstructured.Unstructured) error {
+	if c.AllowAnyAccount {
+		return nil
+	}
+	return cluster.Do(ctx, func(ctx context.Context) error { return accountpolicy.Verify(ctx, c.typed, resource) })
 }
 
 // connect returns a Runner for the placement's ServiceAccount and cluster. It is valid until ctx ends.

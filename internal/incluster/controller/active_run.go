@@ -16,6 +16,7 @@ import (
 	"github.com/operator-chaos/operator-chaos/experiments"
 	"github.com/operator-chaos/operator-chaos/internal/engine/runid"
 	"github.com/operator-chaos/operator-chaos/internal/engine/workflow"
+	"github.com/operator-chaos/operator-chaos/internal/incluster/accountpolicy"
 	"github.com/operator-chaos/operator-chaos/internal/incluster/api"
 	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
 	"github.com/operator-chaos/operator-chaos/reports"
@@ -99,6 +100,14 @@ func (r *activeRun) execute(isStatusCheck bool) error {
 	document, err := api.Parse(r.initial, r.types)
 	if err != nil {
 		return r.storeVerdict(r.stateWithVerdict(reports.Refused, err.Error()))
+	}
+	switch err := r.checkAuthor(r.runCtx, r.initial); {
+	case r.runCtx.Err() != nil:
+		return context.Cause(r.runCtx)
+	case errors.Is(err, accountpolicy.ErrUnchecked):
+		return r.storeVerdict(r.stateWithVerdict(reports.Refused, err.Error()))
+	case err != nil:
+		return r.storeVerdict(r.stateWithVerdict(reports.Inconclusive, err.Error()))
 	}
 	if r.kind == api.WorkflowKind || isStatusCheck {
 		r.markStarted(r.runCtx)

@@ -20,11 +20,14 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/events"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	ctrlconfig "sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/operator-chaos/operator-chaos/backup"
 	"github.com/operator-chaos/operator-chaos/experiments"
@@ -61,8 +64,10 @@ type Options struct {
 	// CleanAs is the ServiceAccount in operator-chaos-system that reverts faults made from the command line. If it
 	// is empty, the controller uses its own identity.
 	CleanAs string
-	// RemoteServers, if set, holds the only hosts that a RemoteCluster may name. They may have wildcards.
+	// RemoteServers holds the only servers that a RemoteCluster may name, as HOST or HOST:PORT. HOST may have wildcards.
 	RemoteServers []string
+	// AllowAnyAccount runs resources that the admission policy has not checked.
+	AllowAnyAccount bool
 	// AllowNamespaces and Settle are passed on to runner.Options.
 	AllowNamespaces []string
 	Settle          time.Duration
@@ -190,6 +195,11 @@ func metadataOf(kind api.Kind) *metav1.PartialObjectMetadata {
 	object := &metav1.PartialObjectMetadata{}
 	object.SetGroupVersionKind(kind.GroupVersionKind())
 	return object
+}
+
+// changedOrAnnotated ignores the controller's own status writes. An annotation may be an approval.
+func changedOrAnnotated() builder.Predicates {
+	return builder.WithPredicates(predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}))
 }
 
 // recordEvent records a Kubernetes Event and logs the same message.

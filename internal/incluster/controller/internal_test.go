@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"strings"
 	"testing"
 	"time"
@@ -58,6 +59,25 @@ func TestKubeconfigsThatReachOutAreRefused(t *testing.T) {
 	assert.NilError(t, err)
 }
 
+func TestWhichServersAPatternAllows(t *testing.T) {
+	for _, c := range []struct {
+		pattern, host string
+		want          bool
+	}{
+		{"*", "far.invalid", true},
+		{"Far.invalid", "far.INVALID:6443", true},
+		{"far.invalid", "far.invalid.near.invalid", false},
+		{"far.invalid:6443", "far.invalid:6443", true},
+		{"far.invalid:6443", "far.invalid:22", false},
+		{"far.invalid:443", "far.invalid", true},
+		{"127.0.0.*", "127.0.0.1:6443", true},
+		{"127.0.0.*", "127.0.0.far.invalid", false},
+		{"[::1]:6443", "[::1]:6443", true},
+	} {
+		assert.Check(t, is.Equal(matchesServer(c.pattern, &url.URL{Host: c.host}), c.want), "%+v", c)
+	}
+}
+
 func TestARemoteClusterCannotRedirect(t *testing.T) {
 	elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the redirect was followed") }))
 	defer elsewhere.Close()
@@ -65,7 +85,7 @@ func TestARemoteClusterCannotRedirect(t *testing.T) {
 	defer server.Close()
 	authority, err := json.Marshal(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
 	assert.NilError(t, err)
-	target, err := parseKubeconfig(kubeconfig(fmt.Sprintf("server: %q, certificate-authority-data: %s", server.URL, authority), "token: t"), "", nil)
+	target, err := parseKubeconfig(kubeconfig(fmt.Sprintf("server: %q, certificate-authority-data: %s", server.URL, authority), "token: t"), "", []string{"127.0.0.1"})
 	assert.NilError(t, err)
 	_, err = target.version()
 	assert.ErrorContains(t, err, "does not follow")

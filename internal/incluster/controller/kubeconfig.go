@@ -7,8 +7,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"path"
-	"slices"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -43,8 +41,8 @@ func parseKubeconfig(content []byte, contextName string, servers []string) (remo
 	if err != nil || server.Scheme != "https" || server.Host == "" || server.User != nil || server.RawQuery != "" || server.Fragment != "" {
 		return remote{}, errors.New("its server must be a plain https address, such as https://cluster.example:6443")
 	}
-	if len(servers) > 0 && !slices.ContainsFunc(servers, func(pattern string) bool { ok, _ := path.Match(pattern, server.Hostname()); return ok }) {
-		return remote{}, fmt.Errorf("its server %s is not among the controller's --remote-server", server.Hostname())
+	if err := checkServer(server, servers); err != nil {
+		return remote{}, err
 	}
 	return remote{namespace: chosen.Namespace, config: &rest.Config{
 		Host:        cluster.Server,

@@ -86,6 +86,17 @@ func installedIdentity(t testing.TB, admin *rest.Config) *rest.Config {
 	return config
 }
 
+// startController runs a controller with the installed identity, until the test ends or stop is called.
+func startController(t *testing.T, admin *rest.Config, options controller.Options) (stop func()) {
+	t.Helper()
+	ctx, cancel := context.WithCancel(context.Background())
+	config, stopped := installedIdentity(t, admin), make(chan error, 1)
+	go func() { stopped <- controller.Start(ctx, config, options) }()
+	stop = sync.OnceFunc(func() { cancel(); assert.Check(t, <-stopped) })
+	t.Cleanup(stop)
+	return stop
+}
+
 func freeAddress(t testing.TB) string {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -114,6 +125,7 @@ func newLab(t *testing.T) *lab {
 	admin := sandboxtest.Shared(t).Config()
 	shared.Do(func() {
 		shared.Options = options()
+		shared.RemoteServers = []string{"127.0.0.1"}
 		shared.MetricsAddr, shared.HealthAddr = freeAddress(t), freeAddress(t)
 		config := installedIdentity(t, admin)
 		go func() { panic(controller.Start(context.Background(), config, shared.Options)) }()

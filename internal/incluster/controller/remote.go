@@ -15,7 +15,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/operator-chaos/operator-chaos/backup"
@@ -63,7 +62,7 @@ func (c *controller) remote(ctx context.Context, namespace string, placement api
 
 func (c *controller) watchRemoteClusters(mgr manager.Manager) error {
 	return builder.ControllerManagedBy(mgr).
-		For(metadataOf(api.RemoteClusterKind), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		For(metadataOf(api.RemoteClusterKind), changedOrAnnotated()).
 		Complete(reconcile.Func(c.reconcileRemoteCluster))
 }
 
@@ -75,6 +74,9 @@ func (c *controller) reconcileRemoteCluster(ctx context.Context, request reconci
 	}
 	stored, err := api.Decode[api.RemoteCluster](object)
 	var target remote
+	if err == nil {
+		err = c.checkAuthor(ctx, object)
+	}
 	if err == nil {
 		err = c.checkAccount(ctx, request.Namespace, stored.Spec.ServiceAccountName)
 	}

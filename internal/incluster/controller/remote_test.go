@@ -1,7 +1,13 @@
 package controller_test
 
 import (
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
+	"strings"
+	"sync/atomic"
 	"testing"
 
 	"gotest.tools/v3/assert"
@@ -10,9 +16,11 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/operator-chaos/operator-chaos/backup"
 	"github.com/operator-chaos/operator-chaos/internal/incluster/api"
+	"github.com/operator-chaos/operator-chaos/internal/incluster/manifests"
 	"github.com/operator-chaos/operator-chaos/internal/testing/sandboxtest"
 	"github.com/operator-chaos/operator-chaos/reports"
 )
@@ -72,4 +80,35 @@ func TestARemoteClustersSecretNeedsTheAccountsRights(t *testing.T) {
 	awaitStatus(l, api.RemoteClusterKind, "far", func(s api.RemoteClusterStatus) bool {
 		return len(s.Conditions) > 0 && s.Conditions[0].Reason == "Refused"
 	})
+}
+
+func TestByDefaultNoRemoteServerIsReached(t *testing.T) {
+	t.Parallel()
+	var connections atomic.Int32
+	server := httptest.NewUnstartedServer(http.NotFoundHandler())
+	server.Config.ConnState = func(net.Conn, http.ConnState) { connections.Add(1) }
+	server.StartTLS()
+	defer server.Close()
+	s := sandboxtest.Start(t, manifests.ApplyWithoutPod)
+	l := labIn(t, s.Config(), "")
+	l.remoteCluster(fmt.Appendf(nil, `{current-context: c, contexts: [{name: c, context: {cluster: c, user: u}}],
+		clusters: [{name: c, cluster: {server: %q}}], users: [{name: u, user: {token: t}}]}`, server.URL))
+	l.create(api.ExperimentKind, "new", lasting("a")+", remoteCluster: far")
+	// This one's fault was injected while the server was still allowed.
+	l.create(api.ExperimentKind, "old", lasting("a")+", remoteCluster: far")
+	_, err := l.objects(api.ExperimentKind).Patch(t.Context(), "old", types.MergePatchType, fmt.Appendf(nil, `{"status": {"phase": "Running",
+		"faults": [{"uid": "0123456789abcdef", "serviceAccountName": "chaos", "remoteCluster": "far", "server": %q}]}}`, server.URL), metav1.PatchOptions{}, "status")
+	assert.NilError(t, err)
+
+	startController(t, s.Config(), options())
+
+	const setting = "controller.remoteServers"
+	assert.Check(t, is.Contains(l.awaitNotReady(api.RemoteClusterKind, "far", "127.0.0.1"), setting))
+	assert.Assert(t, is.Equal(connections.Load(), int32(0)))
+	assert.Check(t, is.Contains(l.awaitVerdict(api.ExperimentKind, "new", reports.Refused).Message, setting))
+	old := awaitStatus(l, api.ExperimentKind, "old", func(s api.RunStatus) bool { return strings.Contains(s.Problem(), setting) })
+	assert.Check(t, is.Regexp("may still be in force.*operator-chaos destroy 0123456789abcdef", old.Problem()))
+	assert.Check(t, is.Equal(old.Phase, api.Reverting))
+	assert.Check(t, is.Equal(old.Report().ExitCode(reports.Degraded), reports.ExitIncomplete))
+	assert.Check(t, is.Equal(connections.Load(), int32(0)))
 }

@@ -167,7 +167,7 @@ func (r *activeRun) destroy(fault api.Fault) (backup.Finding, error) {
 	}
 	target, err := r.remote(r.runCtx, r.namespace, fault.Placement)
 	if err != nil {
-		return backup.Finding{}, err
+		return backup.Finding{}, fmt.Errorf("%w; to revert it yourself, run with a kubeconfig for %s: operator-chaos destroy %s", err, fault.Server, fault.UID)
 	}
 	if target.config.Host != fault.Server {
 		return backup.Finding{}, fmt.Errorf("its journal is on %s, but the RemoteCluster %s now leads to %s", fault.Server, fault.RemoteCluster, target.config.Host)

@@ -3,6 +3,7 @@ package controller
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -21,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/operator-chaos/operator-chaos/experiments"
+	"github.com/operator-chaos/operator-chaos/internal/incluster/accountpolicy"
 	"github.com/operator-chaos/operator-chaos/internal/incluster/api"
 )
 
@@ -32,7 +34,7 @@ const maxScheduleWait = time.Minute
 var faultKinds = []api.Kind{api.ExperimentKind, api.WorkflowKind, api.ScanKind}
 
 func (c *controller) watchSchedules(mgr manager.Manager) error {
-	b := builder.ControllerManagedBy(mgr).For(metadataOf(api.ScheduleKind), builder.WithPredicates(predicate.GenerationChangedPredicate{}))
+	b := builder.ControllerManagedBy(mgr).For(metadataOf(api.ScheduleKind), changedOrAnnotated())
 	// A run gives up its finalizer once it is Finished.
 	ended := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool { return !slices.Contains(e.ObjectNew.GetFinalizers(), api.Finalizer) }}
 	for _, kind := range faultKinds {
@@ -72,12 +74,19 @@ func (c *controller) reconcileSchedule(ctx context.Context, request reconcile.Re
 		return reconcile.Result{}, err
 	}
 	document, problem := api.Parse(object, c.types)
+	valid := problem == nil
+	if valid {
+		problem = c.checkAuthor(ctx, object)
+	}
 	reason, now := "Refused", time.Now()
-	if problem == nil {
-		s.spec, reason = document.Spec.(*api.ScheduleSpec), "CannotStart"
-		problem = s.advance(ctx, now)
-	} else {
+	if !valid || errors.Is(problem, accountpolicy.ErrUnchecked) {
 		s.status.NextScheduleTime = metav1.Time{}
+	} else {
+		// If the policy could not be read, the run stays due for the next attempt.
+		s.spec, reason = document.Spec.(*api.ScheduleSpec), "CannotStart"
+		if problem == nil {
+			problem = s.advance(ctx, now)
+		}
 	}
 	s.status.ObservedGeneration, s.status.Active = object.GetGeneration(), nil
 	for _, run := range s.active {
@@ -86,6 +95,9 @@ func (c *controller) reconcileSchedule(ctx context.Context, request reconcile.Re
 	c.setReady(object, &s.status.Conditions, reason, problem)
 	if err := c.updateStatus(ctx, object, s.status); apierrors.IsConflict(err) {
 		return reconcile.Result{RequeueAfter: time.Millisecond}, nil
+	} else if err == nil && errors.Is(problem, accountpolicy.ErrUnchecked) {
+		// No event tells when the policy is installed or mended.
+		return reconcile.Result{RequeueAfter: maxScheduleWait}, nil
 	} else if err != nil || s.spec == nil {
 		return reconcile.Result{}, err
 	}

@@ -22,19 +22,20 @@ const chart = "operator-chaos"
 // Values overrides the chart's values.yaml by dotted path, such as "controller.replicas".
 type Values map[string]any
 
-// CRDs returns the custom resource definitions.
-func CRDs() ([]byte, error) {
-	return renderFolder("crds", func(_ string, content []byte) ([]byte, error) { return content, nil })
-}
+// CRDs returns what a controller outside the cluster needs: the custom resource definitions and their admission policy.
+func CRDs(overrides Values) ([]byte, error) { return withTemplates("*-account-policy.yaml", overrides) }
 
 // Install returns all manifests, ordered so that a single `kubectl apply` succeeds.
-func Install(overrides Values) ([]byte, error) {
+func Install(overrides Values) ([]byte, error) { return withTemplates("*.yaml", overrides) }
+
+// withTemplates returns the custom resource definitions, and the templates whose names match the pattern.
+func withTemplates(pattern string, overrides Values) ([]byte, error) {
 	values, err := overrides.merged()
 	if err != nil {
 		return nil, err
 	}
 	data := map[string]any{"Values": values, "Release": map[string]any{"Namespace": ""}}
-	rest, err := renderFolder("templates", func(name string, content []byte) ([]byte, error) {
+	rest, err := renderFiles("templates/"+pattern, func(name string, content []byte) ([]byte, error) {
 		parsed, err := template.New(name).Option("missingkey=error").Funcs(template.FuncMap{"toJson": toJSON}).Parse(string(content))
 		if err != nil {
 			return nil, err
@@ -46,7 +47,7 @@ func Install(overrides Values) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	crds, err := CRDs()
+	crds, err := renderFiles("crds/*.yaml", func(_ string, content []byte) ([]byte, error) { return content, nil })
 	return append(crds, rest...), err
 }
 
@@ -71,8 +72,8 @@ func (v Values) merged() (map[string]any, error) {
 	return values, nil
 }
 
-func renderFolder(folder string, render func(name string, content []byte) ([]byte, error)) ([]byte, error) {
-	names, err := fs.Glob(charts.Files, path.Join(chart, folder, "*.yaml"))
+func renderFiles(pattern string, render func(name string, content []byte) ([]byte, error)) ([]byte, error) {
+	names, err := fs.Glob(charts.Files, path.Join(chart, pattern))
 	if err != nil {
 		return nil, err
 	}

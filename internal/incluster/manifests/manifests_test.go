@@ -43,6 +43,7 @@ func TestHelmRendersTheSame(t *testing.T) {
 	for _, values := range []manifests.Values{{}, {
 		"image": "registry.example/chaos:1", "webhook.enabled": false, "cleaner.clusterRole": "", "controller.replicas": 3,
 		"controller.allowNamespaces": []string{"openshift-dns"}, "controller.serviceAccountNames": []string{"chaos"},
+		"controller.allowAnyAccount": true, "controller.remoteServers": []string{"*.invalid"}, "dashboard.allowPlainHTTP": true,
 	}} {
 		args := []string{"template", "--include-crds", "--namespace", "default", chart}
 		for key, value := range values {
