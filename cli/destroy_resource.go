@@ -47,6 +47,11 @@ func (a *app) destroyResource(ctx context.Context, r *runner.Runner, uid string,
 		finding.Notes = append(finding.Notes, incluster.Name(run)+" is deleted")
 		// Recording it in the history makes destroy safe to repeat.
 		a.record(reports.Transition{UID: uid, Experiment: run.Name, Type: run.Kind, Target: finding.Target, Server: a.connection.server(), State: reports.FaultDestroyed})
+		if i := slices.IndexFunc(run.Status.Results, func(result reports.Result) bool { return result.AwaitsRestore() }); i >= 0 {
+			kept := run.Status.Results[i]
+			finding.UID, finding.Target, finding.Action, finding.Command = kept.UID, kept.Target, backup.Incomplete, kept.Backup.Command
+			finding.Notes = append(finding.Notes, run.Status.Problem())
+		}
 		return true, a.printFinding(finding, output, "destroy "+shellQuote(uid))
 	}
 

@@ -60,6 +60,12 @@ func TestInCluster(t *testing.T) {
 				s.Check(err)
 			}
 		},
+		// delete KIND NAME
+		"delete": func(s script, args []string) {
+			resource, err := client.Resolve(ctx, "", args[0])
+			s.Check(err)
+			s.Check(client.Objects(resource, "default").Delete(ctx, args[1], metav1.DeleteOptions{}))
+		},
 		// await PATTERN KIND NAME [NAMESPACE] waits until the object's JSON, which may be null, matches.
 		"await": func(s script, args []string) {
 			ref := cluster.Ref{Kind: args[1], Name: args[2], Namespace: append(args, "default")[3]}

@@ -33,7 +33,7 @@ func newResource(run api.Run) resource {
 	r := resource{run.Kind, run.Namespace, run.Name, reports.FaultCreated, run.CreationTimestamp.UTC(), run.Status}
 	r.UID = cmp.Or(r.UID, string(run.UID))
 	switch {
-	case r.Phase == api.Reverting:
+	case r.Phase == api.Reverting, r.Problem() != "":
 		r.State = reports.FaultError
 	case r.Phase == api.Finished:
 		r.State = reports.FaultDestroyed

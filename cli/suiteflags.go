@@ -97,7 +97,7 @@ func (a *app) newSuiteRunner(f *suiteFlags) (*runner.Runner, error) {
 func finishingCommands(report reports.Report) (commands []string) {
 	for _, result := range report.Results {
 		command := "clean"
-		if result.Backup != nil && strings.HasPrefix(result.Backup.Command, "operator-chaos restore ") {
+		if result.AwaitsRestore() {
 			command = "restore " + result.UID
 		}
 		if result.Revert == reports.Incomplete && !slices.Contains(commands, command) {

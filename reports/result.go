@@ -3,6 +3,7 @@ package reports
 
 import (
 	"encoding/json"
+	"strings"
 	"time"
 
 	"github.com/operator-chaos/operator-chaos/internal/ui/phrase"
@@ -161,6 +162,15 @@ type Backup struct {
 	Reason    string `json:"reason"`
 	// Command finishes the revert, or applies the kept backup.
 	Command string `json:"command"`
+}
+
+// RestoreCommand begins the Command of a backup that is kept after its fault has ended.
+const RestoreCommand = "operator-chaos restore "
+
+// AwaitsRestore reports whether the fault has ended, but something is not as it was. To revert
+// again would change nothing: only a person can decide to overwrite the newer data.
+func (r *Result) AwaitsRestore() bool {
+	return r.Revert == Incomplete && r.Backup != nil && strings.HasPrefix(r.Backup.Command, RestoreCommand)
 }
 
 // Event is one entry in a run's timeline.

@@ -70,7 +70,7 @@ func (r *Runner) ScanQueued(ctx context.Context, ticket Ticket, options ScanOpti
 	plan, err := scan.Find(ctx, r.client, scan.Query{
 		Kind: options.Kind, Name: options.Name, Namespace: namespace, Depth: max(1, options.Depth), Selector: options.Selector,
 		Include: options.Include, Exclude: options.Exclude, RecoveryTimeout: options.RecoveryTimeout, Faults: options.Faults,
-		ExcludedMayGo: slices.Contains(risks, experiments.ExcludedDependents),
+		Forbid: options.Forbid, ExcludedMayGo: slices.Contains(risks, experiments.ExcludedDependents),
 	})
 	if err != nil {
 		return reports.New(), err
@@ -83,7 +83,6 @@ func (r *Runner) ScanQueued(ctx context.Context, ticket Ticket, options ScanOpti
 	var jobs []*job
 	var emitted []experiments.Experiment
 	for _, test := range plan.Tests {
-		test = forbidding(test, options.Forbid)
 		repeats := scanner.repeated(test.Experiment, options.Suite)
 		if test.Skip != "" {
 			repeats = repeats[:1]
@@ -122,18 +121,6 @@ func (r *Runner) ScanQueued(ctx context.Context, ticket Ticket, options ScanOpti
 		report.Notes = append(report.Notes, "this is only the plan: --allow-dangerous runs it")
 	}
 	return report, nil
-}
-
-func forbidding(test scan.Test, patterns []string) scan.Test {
-	forbid := func(e experiments.Experiment) experiments.Experiment {
-		e.Spec.BlastRadius.ForbiddenResources = slices.Concat(e.Spec.BlastRadius.ForbiddenResources, patterns)
-		return e
-	}
-	test.Experiment = forbid(test.Experiment)
-	if locate := test.Locate; locate != nil {
-		test.Locate = func(ctx context.Context) experiments.Experiment { return forbid(locate(ctx)) }
-	}
-	return test
 }
 
 // unrefused leaves out what would fail every later run of the emitted files.

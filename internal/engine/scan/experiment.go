@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -66,8 +67,9 @@ func (w *writer) test(m *member) Test {
 	}
 	test.Experiment = w.deletion(w.name(deleteFault, m), target)
 	spec := &test.Experiment.Spec
+	spec.BlastRadius.ForbiddenResources = w.Forbid
 	if !w.ExcludedMayGo {
-		spec.BlastRadius.ForbiddenResources = w.Exclude
+		spec.BlastRadius.ForbiddenResources = slices.Concat(w.Exclude, w.Forbid)
 	}
 	spec.Target = experiments.Target{
 		Operator:  cmp.Or(owner.GroupVersionKind().Group, "kubernetes"),

@@ -20,6 +20,8 @@ type Query struct {
 	Selector              string
 	Include, Exclude      []string
 	RecoveryTimeout       time.Duration
+	// Forbid is added to the forbiddenResources of every test.
+	Forbid []string
 	// ExcludedMayGo allows a test that takes an excluded object along with its owner.
 	ExcludedMayGo bool
 	// Faults adds tests that change each object to those that delete it.

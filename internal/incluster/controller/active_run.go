@@ -236,7 +236,7 @@ func (r *activeRun) onProgress(ctx context.Context, update reports.Progress) {
 		switch {
 		case update.Result != nil:
 			s.Results = append(s.Results, *update.Result)
-			if update.Result.Revert != reports.Incomplete || awaitsRestore(*update.Result) {
+			if update.Result.Revert != reports.Incomplete || update.Result.AwaitsRestore() {
 				dropFault(s, update.UID)
 			}
 		case r.kind == api.ExperimentKind:

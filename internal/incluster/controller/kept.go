@@ -10,22 +10,14 @@ import (
 	"github.com/operator-chaos/operator-chaos/reports"
 )
 
-const restoreCommand = "operator-chaos restore "
-
-// awaitsRestore reports whether a fault has ended, but something is not as it was and the backup is kept. Trying again
-// would change nothing: only a person can decide to overwrite the newer data.
-func awaitsRestore(result reports.Result) bool {
-	return result.Revert == reports.Incomplete && result.Backup != nil && strings.HasPrefix(result.Backup.Command, restoreCommand)
-}
-
 // keptBackup describes a finding in the state Kept as a result does.
 func keptBackup(fault api.Fault, finding backup.Finding) *reports.Backup {
-	command := restoreCommand + fault.UID
+	command := reports.RestoreCommand + fault.UID
 	if namespace := cmp.Or(fault.BackupNamespace, backup.SystemNamespace); namespace != backup.SystemNamespace {
 		command += " --namespace " + namespace
 	}
 	// The finding's note ends with the command.
-	reason, _, _ := strings.Cut(strings.Join(finding.Notes, "; "), "; `"+restoreCommand)
+	reason, _, _ := strings.Cut(strings.Join(finding.Notes, "; "), "; `"+reports.RestoreCommand)
 	return &reports.Backup{Namespace: finding.Namespace, Name: finding.Name, Reason: reason, Command: command}
 }
 
@@ -33,7 +25,7 @@ func keptBackup(fault api.Fault, finding backup.Finding) *reports.Backup {
 func restoreAdvice(results []reports.Result) string {
 	var lines []string
 	for _, result := range results {
-		if awaitsRestore(result) {
+		if result.AwaitsRestore() {
 			lines = append(lines, fmt.Sprintf("%s; the backup is kept for 7 days, and `%s` applies it", truncate(result.Backup.Reason, maxMessage/4), result.Backup.Command))
 		}
 	}
