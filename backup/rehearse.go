@@ -38,15 +38,18 @@ func Rehearse(ctx context.Context, client *cluster.Client, plan change.Plan) err
 		}
 		return nil
 	})
-	for i, c := range slices.Clone(plan) {
-		c.Cascade = slices.Clone(c.Cascade)
+	// The items are written to only at the end, since all rehearsals read the plan.
+	objections := map[*change.Item]*string{}
+	for i, c := range plan {
 		items := []*change.Item{&plan[i].Target}
 		for k := range c.Reached()[1:] {
 			items = append(items, &plan[i].Cascade[k])
 		}
 		for _, item := range items {
+			objection := new(string)
+			objections[item] = objection
 			group.Go(func() (err error) {
-				item.Objection, err = rehearse(ctx, client, c, *item)
+				*objection, err = rehearse(ctx, client, c, *item)
 				if cluster.IsAbsent(err) {
 					return fmt.Errorf("there is nowhere to create %s: %w", item.Ref(), err)
 				} else if err != nil {
@@ -57,6 +60,9 @@ func Rehearse(ctx context.Context, client *cluster.Client, plan change.Plan) err
 		}
 	}
 	err := group.Wait()
+	for item, objection := range objections {
+		item.Objection = *objection
+	}
 	plan[0].Target.Objection = cmp.Or(plan[0].Target.Objection, blocked)
 	return err
 }
