@@ -41,8 +41,12 @@ func New(ctx context.Context, client *cluster.Client, experiment experiments.Exp
 		for _, item := range changes.Family() {
 			if ref := item.Ref(); item.IsJudged() {
 				selection, err := item.Candidates(ctx, o.client)
-				selection.Seed = item.Object
+				selection.Seed, selection.Optional = item.Object, true
 				errs = append(errs, err, o.add(ctx, trace.Watch{Role: trace.Successors, Of: ref}, ref, selection))
+			}
+			// A scan checks every sibling, which need not be read a second time.
+			if i := slices.IndexFunc(o.watches, func(w *watch) bool { return w.Watch == trace.Watch{Role: trace.Checked, Of: item.Ref()} }); i >= 0 {
+				o.watches[i].selection.Seed = item.Object
 			}
 		}
 	}

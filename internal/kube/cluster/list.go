@@ -25,9 +25,10 @@ type Selection struct {
 	Keep func(*unstructured.Unstructured) bool
 	// StartEmpty makes a Mirror skip its first list. Use it when only objects that are created later matter.
 	StartEmpty bool
-	// Seed, if set, is an object that the caller has just read. A Mirror starts from it and relies on the watch
-	// alone, so following it costs no request. If that watch is not allowed, the Set is left out.
+	// Seed, if set, is an object that the caller has just read. A Mirror starts from it, unless it has changed since.
 	Seed *unstructured.Unstructured
+	// Optional makes a Mirror rely on the watch alone once it has started. If that watch is not allowed, the Set is left out.
+	Optional bool
 }
 
 // Meta is the part of an object's metadata that identifies the object, its version and its owners.

@@ -59,15 +59,13 @@ func (c *Client) NewMirror() *Mirror {
 func (m *Mirror) Add(selection Selection) *Set {
 	view := m.client.OpenView(selection.Resource.scope(selection.Namespace))
 	set := &Set{Selection: selection, mirror: m, watch: view.watchOf(selection.Resource), objects: map[string]*unstructured.Unstructured{}}
-	if seed := selection.Seed; seed != nil {
-		set.objects[seed.GetName()], set.listedVersion = seed, seed.GetResourceVersion()
-	}
 	m.sets = append(m.sets, set)
 	return set
 }
 
 // Start returns once every Set is filled and watched.
 func (m *Mirror) Start(ctx context.Context) error {
+	var unread []*Set
 	for _, set := range m.sets {
 		selector, err := labels.Parse(set.Labels)
 		if err != nil {
@@ -77,13 +75,17 @@ func (m *Mirror) Start(ctx context.Context) error {
 		if err := set.watch.awaitStart(ctx); err != nil {
 			return err
 		}
-		if err := Retry(ctx, retryLimit, set.listen); set.Seed != nil && apierrors.IsForbidden(err) {
-			set.objects = nil
-		} else if err != nil {
+		switch err := Retry(ctx, retryLimit, set.listen); {
+		case set.Optional && apierrors.IsForbidden(err):
+		case err != nil:
 			return fmt.Errorf("cannot watch %s: %w", set.Resource.GroupResource(), err)
+		case set.Seed != nil && set.watch.view.HasVersion(set.Seed):
+			set.objects[set.Seed.GetName()], set.listedVersion = set.Seed, set.Seed.GetResourceVersion()
+		case !set.StartEmpty:
+			unread = append(unread, set)
 		}
 	}
-	return m.read(ctx, slices.DeleteFunc(slices.Clone(m.sets), func(set *Set) bool { return set.StartEmpty || set.Seed != nil }))
+	return m.read(ctx, unread)
 }
 
 func (s *Set) listen() error {
@@ -115,7 +117,7 @@ func (m *Mirror) WatchesUp() bool {
 // Refresh reads the Sets from the server. A dead connection
 // looks the same as a quiet one, so a verdict must not rely only on the absence of events.
 func (m *Mirror) Refresh(ctx context.Context) error {
-	sets := slices.DeleteFunc(slices.Clone(m.sets), func(set *Set) bool { return set.Seed != nil && !set.down })
+	sets := slices.DeleteFunc(slices.Clone(m.sets), func(set *Set) bool { return set.Optional && !set.down })
 	if err := m.read(ctx, sets); err != nil {
 		return err
 	}
@@ -136,6 +138,10 @@ func (m *Mirror) read(ctx context.Context, sets []*Set) error {
 			}
 			read := map[string]*unstructured.Unstructured{}
 			for _, object := range objects {
+				if known := set.objects[object.GetName()]; known != nil && known.GetResourceVersion() == object.GetResourceVersion() {
+					// Others share the known one.
+					object = known
+				}
 				read[object.GetName()] = object
 			}
 			set.objects = read

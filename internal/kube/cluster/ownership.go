@@ -32,6 +32,14 @@ func (o *Ownership) Dependents(uid types.UID) []Owned {
 	return o.under(uid, func(Meta) bool { return true })
 }
 
+// HasVersion reports whether this is the latest version of the object. It is false for an object that is not indexed.
+func (o *Ownership) HasVersion(object metav1.Object) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	node := o.index.owned[object.GetUID()]
+	return node != nil && node.Version == object.GetResourceVersion()
+}
+
 // Unowned returns the Secrets and claims that have no owner, and that keep accepts.
 func (o *Ownership) Unowned(keep func(Meta) bool) []Owned { return o.under("", keep) }
 
