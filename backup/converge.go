@@ -268,7 +268,8 @@ func (r *reverter) send(ctx context.Context, s step, taken ...string) error {
 	if s.action != releaseFinalizers {
 		r.markRestored(s.object)
 	}
-	if !r.lifting && (s.action == recreate && kinds.IsCustom(s.object) || len(r.journal.record.Changes.Members()) > 0) {
+	// An operator may answer the write, and a garbage collector may already have decided to delete what is adopted.
+	if !r.lifting && (s.action == adopt || s.action == recreate && kinds.IsCustom(s.object) || len(r.journal.record.Changes.Members()) > 0) {
 		r.readBackAt = time.Now().Add(r.journal.store.options.Settle)
 	}
 	if s.action == undoPatch {

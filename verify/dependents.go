@@ -165,6 +165,8 @@ func (f *faultedObject) dependentState(successor *unstructured.Unstructured) (pr
 			continue
 		}
 		successors[current.GetUID()] = true
+		// What an adopted dependent owns is safe too.
+		delete(f.doomed, current.GetUID())
 		drift := compare.Objects(item.Object, current, f.ignore...)
 		if len(drift.Content) > 0 {
 			problems = append(problems, dependentProblem{kind: dependentDiffers, ref: item.Ref(), diff: drift.Content})
