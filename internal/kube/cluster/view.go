@@ -110,6 +110,7 @@ func (v *View) Index(ctx context.Context) (Gaps, error) {
 			return Gaps{}, err
 		}
 	}
+	Poll(ctx, 20*time.Millisecond, 500*time.Millisecond, func() bool { return !slices.ContainsFunc(watches, (*sharedWatch).isReconnecting) })
 	var gaps Gaps
 	err = Retry(ctx, retryLimit, func() (err error) {
 		gaps, err = v.gaps(watches)
@@ -118,6 +119,16 @@ func (v *View) Index(ctx context.Context) (Gaps, error) {
 	gaps.Down = append(gaps.Down, known.downWithObjects()...)
 	slices.Sort(gaps.Down)
 	return gaps, err
+}
+
+// reconnectLimit allows for a watch that a busy server has dropped, and for a new CRD whose storage is not ready yet.
+const reconnectLimit = 5 * time.Second
+
+// isReconnecting reports whether it is too soon to say that a custom kind's API is down.
+func (w *sharedWatch) isReconnecting() bool {
+	w.view.mu.Lock()
+	defer w.view.mu.Unlock()
+	return IsTransient(w.err()) && time.Since(w.downSince) < reconnectLimit && !scheme.Scheme.IsGroupRegistered(w.resource.Group)
 }
 
 // currentCatalog reads discovery again for each new View, and every 30 seconds for a View that stays open.

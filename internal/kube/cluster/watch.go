@@ -21,7 +21,9 @@ type sharedWatch struct {
 	started chan struct{}
 	// listErr says why the View's index lacks this resource, and watchErr says why the index may be stale.
 	listErr, watchErr error
-	listeners         map[*Set]bool
+	// downSince is when the last of those errors began.
+	downSince time.Time
+	listeners map[*Set]bool
 }
 
 // event is what a sharedWatch sends to a listener. An event with no object means that the watch went down or came back.
@@ -129,6 +131,7 @@ func (w *sharedWatch) setHealth(listErr, watchErr error) {
 	wasDown := w.err() != nil
 	w.listErr, w.watchErr = listErr, watchErr
 	if down := w.err() != nil; down != wasDown {
+		w.downSince = time.Now()
 		for listener := range w.listeners {
 			listener.enqueue(event{at: time.Now(), down: down})
 		}

@@ -4,7 +4,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
@@ -15,6 +18,7 @@ import (
 
 	"github.com/operator-chaos/operator-chaos/backup"
 	"github.com/operator-chaos/operator-chaos/experiments"
+	"github.com/operator-chaos/operator-chaos/internal/lab/faultproxy"
 	"github.com/operator-chaos/operator-chaos/internal/testing/sandboxtest"
 	"github.com/operator-chaos/operator-chaos/reports"
 	"github.com/operator-chaos/operator-chaos/runner"
@@ -200,6 +204,20 @@ func TestOwnerReferenceThatCouldNotBeSetAgain(t *testing.T) {
 	s.caller = sandboxtest.Confined(t, s.namespace, preflight.Roles[0].Rules...)
 	s.destroy(s.hold(orphan), backup.Restored)
 	s.assertOwner("ConfigMap", "settings", "Database", "db")
+}
+
+func TestWatchThatIsDownForAMomentRefusesNothing(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.configMap("settings", "")
+	var failingUntil sync.Map
+	s.caller = faultproxy.Start(t, s.caller, faultproxy.Options{Decide: func(p faultproxy.Point) faultproxy.Fault {
+		if until, _ := failingUntil.LoadOrStore(p.Path, time.Now().Add(1500*time.Millisecond)); strings.HasSuffix(p.Path, "/reports?watch") && time.Now().Before(until.(time.Time)) {
+			return faultproxy.Unavailable
+		}
+		return faultproxy.None
+	}}).Config()
+	s.assertAllowed(deleting("ConfigMap", "settings", brief))
 }
 
 // This test is not parallel, because an API that is down affects every other.
