@@ -288,9 +288,11 @@ func (r *reverter) releaseTaken(ctx context.Context, w write) (names []string) {
 		if rejection == nil {
 			break
 		}
-		// A Service that exists holds its addresses itself.
-		if existing, err := r.journal.client.Find(ctx, cluster.RefOf(w.object)); w.action == recreate && (existing != nil || err != nil) {
-			break
+		if w.action == recreate {
+			// A Service that exists holds its addresses itself.
+			if existing, err := r.journal.client.Find(ctx, cluster.RefOf(w.object)); existing != nil || err != nil {
+				break
+			}
 		}
 		taken := kinds.ReleaseTaken(w.object, rejection)
 		if taken == "" {

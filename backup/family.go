@@ -118,7 +118,7 @@ func (p *planner) namespaceIsGone(ref cluster.Ref) bool {
 	if ref.Namespace == "" || ref.Namespace == p.record.Changes.Namespace() {
 		return false
 	}
-	namespace, err := p.live.find(cluster.Ref{APIVersion: kinds.Namespace.APIVersion, Kind: kinds.Namespace.Name, Name: ref.Namespace})
+	namespace, err := p.live.find(cluster.RefTo(kinds.Namespace, "", ref.Namespace))
 	return err == nil && !isAlive(namespace)
 }
 
@@ -189,7 +189,7 @@ func (p *planner) keepAhead(s *step) error {
 		}
 		object, _, err := p.withCurrentOwners(s, s.item.Object)
 		s.write = write{action: recreate, object: object}
-		return cmp.Or(err, p.giveUpAfter(s, "it was restored %d times, and something keeps deleting it"))
+		return cmp.Or(err, p.giveUpAfter(s, keepsBeingDeleted))
 	}
 	// Garbage collection has not got to it yet.
 	object, gone, err := p.withCurrentOwners(s, current)

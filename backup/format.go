@@ -101,14 +101,7 @@ type record struct {
 	Disputed string `json:"disputed,omitempty"`
 }
 
-func (r record) ignored() (paths []fieldpath.Path) {
-	for _, text := range r.Ignore {
-		if path, err := fieldpath.Parse(text); err == nil {
-			paths = append(paths, path)
-		}
-	}
-	return paths
-}
+func (r record) ignored() []fieldpath.Path { return fieldpath.ParseValid(r.Ignore) }
 
 // written yields every object that a revert may write to.
 func (r record) written() iter.Seq[change.Item] {
@@ -127,7 +120,7 @@ func isExec(c change.Change) bool { return c.Action == injectors.Exec }
 
 // deletionOf returns the changes of a record that only holds one object.
 func deletionOf(object *unstructured.Unstructured) change.Plan {
-	return change.Plan{{Action: injectors.Delete, Target: change.Item{Object: object, Fate: change.Restore}}}
+	return overwriting([]change.Item{{Object: object}})
 }
 
 // holds reports whether the record has an object with this name.

@@ -224,6 +224,8 @@ func (p *planner) locate(item change.Item) (sameName, successor *unstructured.Un
 	return sameName, successor, err
 }
 
+const keepsBeingDeleted = "it was restored %d times, and something keeps deleting it"
+
 // giveUpAfter blocks a write that this revert has made too often already.
 func (p *planner) giveUpAfter(s *step, format string) error {
 	if p.attempts[attempt{s.item.Ref(), s.action}] >= maxRestores {
@@ -254,7 +256,7 @@ func (p *planner) recreate(s *step) error {
 	if gone != "" {
 		s.note = fmt.Sprintf("restored %s without its owner %s, which is gone", s.item.Ref(), gone)
 	}
-	return p.giveUpAfter(s, "it was restored %d times, and something keeps deleting it")
+	return p.giveUpAfter(s, keepsBeingDeleted)
 }
 
 // accept plans for a deleted object that is back, and notes whether the backup holds more than it does.

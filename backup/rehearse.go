@@ -45,11 +45,12 @@ func Rehearse(ctx context.Context, client *cluster.Client, plan change.Plan) err
 		for k := range c.Reached()[1:] {
 			items = append(items, &plan[i].Cascade[k])
 		}
+		oneByOne := c.DeletedOneByOne()
 		for _, item := range items {
 			objection := new(string)
 			objections[item] = objection
 			group.Go(func() (err error) {
-				*objection, err = rehearse(ctx, client, c, *item)
+				*objection, err = rehearse(ctx, client, c, *item, oneByOne)
 				if cluster.IsAbsent(err) {
 					return fmt.Errorf("there is nowhere to create %s: %w", item.Ref(), err)
 				} else if err != nil {
@@ -68,7 +69,7 @@ func Rehearse(ctx context.Context, client *cluster.Client, plan change.Plan) err
 }
 
 // rehearse returns an objection to changing the item, or an error if the cluster gave no answer.
-func rehearse(ctx context.Context, client *cluster.Client, c change.Change, item change.Item) (string, error) {
+func rehearse(ctx context.Context, client *cluster.Client, c change.Change, item change.Item, oneByOne []change.Item) (string, error) {
 	object := item.Object.DeepCopy()
 	try := func(a action) error { return write{action: a, object: object, dryRun: true}.send(ctx, client) }
 	switch {
@@ -93,7 +94,7 @@ func rehearse(ctx context.Context, client *cluster.Client, c change.Change, item
 	if reason, err := locksCallerOut(ctx, client, object); reason != "" || err != nil {
 		return reason, err
 	}
-	if item.Object == c.Target.Object || slices.ContainsFunc(c.DeletedOneByOne(), func(other change.Item) bool { return other.Object == item.Object }) {
+	if item.Object == c.Target.Object || slices.ContainsFunc(oneByOne, func(other change.Item) bool { return other.Object == item.Object }) {
 		if err := ignoreGone(try(remove)); err != nil {
 			return objection("cannot be deleted", err)
 		}

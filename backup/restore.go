@@ -69,7 +69,7 @@ func overwriting(items []change.Item) (plan change.Plan) {
 func (r *reverter) keepCopy(ctx context.Context, changes change.Plan, what string) error {
 	j := r.journal
 	now := j.store.client.Now().UTC()
-	replaced := record{UID: runid.New(), Experiment: j.record.Experiment, Type: j.record.Type, RunIn: j.record.RunIn, Created: now, Changes: changes.WithFamily(nil)}
+	replaced := record{UID: runid.New(), Experiment: j.record.Experiment, Type: j.record.Type, RunIn: j.record.RunIn, Created: now, Changes: changes}
 	name, err := j.keep(ctx, replaced, fmt.Sprintf("it is %s, which the revert of %s replaced", what, j.record.UID), now)
 	if err == nil {
 		r.note(fmt.Sprintf("%s is kept for 7 days, and `%s` brings it back", what, j.describe(name, "").Command))

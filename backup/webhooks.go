@@ -49,7 +49,7 @@ func blocksOwnRevert(ctx context.Context, client *cluster.Client, plan change.Pl
 		return "", err
 	}
 	for _, webhook := range webhooks {
-		service := cluster.Ref{APIVersion: "v1", Kind: kinds.Service.Name, Namespace: plan.Namespace(), Name: webhook.ClientConfig.Service.Name}
+		service := cluster.RefTo(kinds.Service, plan.Namespace(), webhook.ClientConfig.Service.Name)
 		if down, err := takesDown(ctx, client, service, affected); err != nil {
 			return "", err
 		} else if !down {
@@ -151,7 +151,7 @@ func intercepts(ctx context.Context, client *cluster.Client, webhook admissionv1
 	if name == "" {
 		return true, nil
 	}
-	namespace, err := client.Find(ctx, cluster.Ref{APIVersion: "v1", Kind: kinds.Namespace.Name, Name: name})
+	namespace, err := client.Find(ctx, cluster.RefTo(kinds.Namespace, "", name))
 	return namespace == nil || selects(webhook.NamespaceSelector, namespace), ignoreForbidden(err)
 }
 

@@ -70,7 +70,7 @@ func howToAllow(risk experiments.Risk) string {
 
 // AllowsNamespace reports whether a fault may change objects in the namespace.
 func (p Policy) AllowsNamespace(name string) bool {
-	s := subject{Item: change.Item{Object: cluster.Ref{APIVersion: kinds.Namespace.APIVersion, Kind: kinds.Namespace.Name, Name: name}.Stub()}}
+	s := subject{Item: change.Item{Object: cluster.RefTo(kinds.Namespace, "", name).Stub()}}
 	return protectedNamespace(p, s) == "" && outsideBlastRadius(p, s) == ""
 }
 

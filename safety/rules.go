@@ -2,7 +2,6 @@ package safety
 
 import (
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
@@ -58,7 +57,7 @@ func protectedNamespace(policy Policy, s subject) string {
 	switch namespace := change.NamespaceOf(s.Ref()); {
 	case namespace == "kube-system":
 		return "is in a protected namespace"
-	case matches(protectedNamespaces, namespace) && !slices.Contains(policy.Lifted, namespace):
+	case kinds.MatchesAny(protectedNamespaces, namespace) && !slices.Contains(policy.Lifted, namespace):
 		return "is in a protected namespace (--allow-namespace " + namespace + " lifts that)"
 	}
 	return ""
@@ -151,11 +150,4 @@ func irreversiblePatch(_ Policy, s subject) string {
 		return "could be garbage collected under another owner reference"
 	}
 	return ""
-}
-
-func matches(patterns []string, name string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		matched, _ := path.Match(pattern, name)
-		return matched
-	})
 }

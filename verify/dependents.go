@@ -65,12 +65,7 @@ const (
 
 func newFaultedObject(seen *seenObjects, c change.Change, baseline trace.Baseline) *faultedObject {
 	f := &faultedObject{Change: c, seen: seen, endpoints: map[cluster.Ref]int{}, lifted: baseline.Hypothesis.Expect == experiments.Recover}
-	for _, text := range baseline.Hypothesis.Ignore {
-		// The experiment was validated before it ran.
-		if path, err := fieldpath.Parse(text); err == nil {
-			f.ignore = append(f.ignore, path)
-		}
-	}
+	f.ignore = fieldpath.ParseValid(baseline.Hypothesis.Ignore)
 	for _, item := range c.Items() {
 		f.endpoints[item.Ref()] = f.readyEndpoints(item.Ref())
 	}

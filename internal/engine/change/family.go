@@ -100,12 +100,12 @@ func (f *familyReader) addRelatives(ctx context.Context, c Change, top metav1.Ow
 	}
 	f.items = append(f.items, Item{Object: owner, Fate: Owner})
 	members := lasting(c.ownership, owner.GetUID())
-	if owner.GetNamespace() == "" && kinds.IsCustom(owner) && !c.ReadsWholeCluster() && !f.Confined {
-		everywhere, _, err := f.client.ListEverywhere(ctx, func(meta cluster.Meta) bool { return len(meta.Owners) > 0 })
+	if owner.GetNamespace() == "" && kinds.IsCustom(owner) && !c.readsWholeCluster() && !f.Confined {
+		everywhere, _, err := f.client.OwnershipEverywhere(ctx)
 		if err != nil {
 			return err
 		}
-		members = append(members, lasting(cluster.NewOwnership(everywhere), owner.GetUID())...)
+		members = append(members, lasting(everywhere, owner.GetUID())...)
 	}
 	byFate := map[Fate][]cluster.Owned{Sibling: members}
 	for _, unowned := range c.ownership.Unowned(func(meta cluster.Meta) bool { return kinship(meta, owner) != "" }) {

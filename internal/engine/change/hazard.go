@@ -90,15 +90,15 @@ func (c Change) endangeredData(family []Item) (hazards []Hazard) {
 	if c.Touches("spec") && kinds.IsCustom(c.Target.Object) {
 		add("changes the spec of", c.Target.Object)
 	}
-	finalized := c.finalized()
+	finalized, scalesDown := c.finalized(), c.mayScaleDown()
 	for _, item := range family {
 		switch {
-		case item.Fate == Owner, len(finalized) == 0 && !c.mayScaleDown():
+		case item.Fate == Owner, len(finalized) == 0 && !scalesDown:
 		case item.Fate == Nearby && kinds.Namespace.Is(item.Object):
 			hazards = append(hazards, Hazard{experiments.ExternalData, "runs a finalizer that could delete " + item.Ref().String() + ", whose contents no backup holds"})
 		case isRelated(item.Object, finalized), item.Fate == Nearby && item.Ref().Namespace != c.Namespace():
 			add("runs a finalizer that could delete", item.Object)
-		case c.mayScaleDown() && (isRelated(item.Object, []*unstructured.Unstructured{c.Target.Object}) || c.isAbove(item)):
+		case scalesDown && (isRelated(item.Object, []*unstructured.Unstructured{c.Target.Object}) || c.isAbove(item)):
 			add("could make the operator scale down, and delete", item.Object)
 		}
 	}

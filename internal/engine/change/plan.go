@@ -17,6 +17,9 @@ func (p Plan) Targets() Plan {
 	return slices.DeleteFunc(slices.Clone(p), func(c Change) bool { return c.Scaffolding() != nil })
 }
 
+// HasScaffolding reports whether the plan has more than its Targets.
+func (p Plan) HasScaffolding() bool { return len(p.Targets()) < len(p) }
+
 // Primary returns the change to the object that the result and the journal are named after.
 func (p Plan) Primary() Change { return p[0] }
 

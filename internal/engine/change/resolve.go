@@ -95,17 +95,15 @@ func (c Change) replacesPods() bool {
 	return c.Touches("spec", "template") || c.Touches("spec", "replicas") || c.Touches("spec", "parallelism") || c.Touches("spec", "suspend")
 }
 
-// ReadsWholeCluster reports whether the change's target is cluster-scoped, and could lose dependents, which may be anywhere.
-func (c Change) ReadsWholeCluster() bool {
+// readsWholeCluster reports whether the change's target is cluster-scoped, and could lose dependents, which may be anywhere.
+func (c Change) readsWholeCluster() bool {
 	return c.NeedsTarget() && c.Target.Ref().Namespace == "" && (c.Action == injectors.Delete || c.InvitesPruning() || kinds.IsCustom(c.Target.Object))
 }
 
 func (c *Change) readOwnership(ctx context.Context, client *cluster.Client, view *cluster.View) (err error) {
 	switch {
-	case c.ReadsWholeCluster():
-		var owned []cluster.Owned
-		owned, c.Gaps, err = client.ListEverywhere(ctx, func(meta cluster.Meta) bool { return len(meta.Owners) > 0 })
-		c.ownership = cluster.NewOwnership(owned)
+	case c.readsWholeCluster():
+		c.ownership, c.Gaps, err = client.OwnershipEverywhere(ctx)
 	case c.Namespace() != "":
 		c.Gaps, err = view.Index(ctx)
 		c.ownership = &view.Ownership
@@ -124,7 +122,7 @@ type Lookup struct {
 // Lookups returns the requests with which Read finds the objects of this change. It finds dependents by listing and watching their kinds.
 func (c Change) Lookups() (all []Lookup) {
 	add := func(kind kinds.Kind, namespace, name string, verbs ...string) {
-		all = append(all, Lookup{cluster.Ref{APIVersion: kind.APIVersion, Kind: kind.Name, Namespace: namespace, Name: name}, verbs})
+		all = append(all, Lookup{cluster.RefTo(kind, namespace, name), verbs})
 	}
 	if len(c.Disturbed) > 0 {
 		add(kinds.Pod, c.Disturbed[0].GetNamespace(), "", "get", "list", "watch")

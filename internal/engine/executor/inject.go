@@ -108,7 +108,7 @@ func seek(ctx context.Context, evidence injectors.Evidence) error {
 func (e *Executor) apply(ctx context.Context, step scenario.Step) error {
 	f := &e.Fault
 	defer e.recordPlan()
-	hasScaffolding := len(f.Changes.Targets()) < len(f.Changes)
+	hasScaffolding := f.Changes.HasScaffolding()
 	for backups := 1; ; backups++ {
 		if step.Quietly && e.journalBesideTarget() {
 			e.awaitQuiet(ctx, f.Changes.Primary().Target.Object, time.Now())

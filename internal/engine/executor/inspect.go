@@ -49,7 +49,7 @@ func (e *Executor) inspect(ctx context.Context, step scenario.Step) error {
 	}
 	// The family is read again once the journal shows the locks, but a plan with scaffolding is backed up only once.
 	var locks backup.Locks
-	if len(f.Changes.Targets()) < len(f.Changes) {
+	if f.Changes.HasScaffolding() {
 		locks, _ = e.Store.LocksNear(ctx, f.Changes)
 	}
 	if err := f.ReadFamily(ctx, e.Store, locks.Hold); err != nil {

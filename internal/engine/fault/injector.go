@@ -33,7 +33,7 @@ func (f *Fault) askInjector(ctx context.Context) (err error) {
 	}
 	if f.Injection, err = f.Injector.Plan(ctx, request); err != nil {
 		// In a protected namespace, it does not matter that no pod matches.
-		namespace := cluster.Ref{APIVersion: kinds.Namespace.APIVersion, Kind: kinds.Namespace.Name, Name: request.Namespace}
+		namespace := cluster.RefTo(kinds.Namespace, "", request.Namespace)
 		if why := f.Policy.RefusesTouch(namespace); why != "" && request.Parameters["labelSelector"] != "" {
 			return Refuse("any pod in " + request.Namespace + " " + why)
 		}

@@ -114,11 +114,7 @@ func (o *Observer) addOperator(ctx context.Context) error {
 		return err
 	}
 	o.operator = ref
-	return o.add(ctx, trace.Watch{Role: trace.OperatorPods, Of: ref}, refTo(kinds.Pod), cluster.Selection{})
-}
-
-func refTo(kind kinds.Kind) cluster.Ref {
-	return cluster.Ref{APIVersion: kind.APIVersion, Kind: kind.Name}
+	return o.add(ctx, trace.Watch{Role: trace.OperatorPods, Of: ref}, cluster.RefTo(kinds.Pod, "", ""), cluster.Selection{})
 }
 
 func (o *Observer) addTarget(ctx context.Context, c change.Change) error {
@@ -140,7 +136,7 @@ func (o *Observer) addTarget(ctx context.Context, c change.Change) error {
 		}
 		if item.Fate == change.Restore && kinds.Service.Is(item.Object) && c.Action != injectors.Create {
 			selection := cluster.Selection{Labels: discoveryv1.LabelServiceName + "=" + ref.Name}
-			errs = append(errs, o.add(ctx, trace.Watch{Role: trace.EndpointSlices, Of: ref}, refTo(kinds.EndpointSlice), selection))
+			errs = append(errs, o.add(ctx, trace.Watch{Role: trace.EndpointSlices, Of: ref}, cluster.RefTo(kinds.EndpointSlice, "", ""), selection))
 		}
 	}
 	return cmp.Or(errs...)

@@ -20,6 +20,12 @@ func (c *Client) Collectable(ctx context.Context) ([]Resource, error) {
 	return slices.Concat(known.collectable(false), known.collectable(true)), nil
 }
 
+// OwnershipEverywhere returns who owns what in the whole cluster. Only a cluster-scoped owner needs that.
+func (c *Client) OwnershipEverywhere(ctx context.Context) (*Ownership, Gaps, error) {
+	owned, gaps, err := c.ListEverywhere(ctx, func(meta Meta) bool { return len(meta.Owners) > 0 })
+	return NewOwnership(owned), gaps, err
+}
+
 // ListEverywhere returns the objects that keep accepts, of every kind and namespace. Those that have an owner come without
 // their labels and annotations. It reads the metadata of the whole cluster, so use a View for what cannot leave one namespace.
 func (c *Client) ListEverywhere(ctx context.Context, keep func(Meta) bool) (all []Owned, gaps Gaps, err error) {

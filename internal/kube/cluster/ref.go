@@ -5,6 +5,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/operator-chaos/operator-chaos/internal/kube/kinds"
 	"github.com/operator-chaos/operator-chaos/internal/ui/phrase"
 )
 
@@ -19,6 +20,11 @@ type Ref struct {
 // RefOf returns an object's Ref.
 func RefOf(object *unstructured.Unstructured) Ref {
 	return Ref{object.GetAPIVersion(), object.GetKind(), object.GetNamespace(), object.GetName()}
+}
+
+// RefTo returns the Ref of an object of a well-known kind.
+func RefTo(kind kinds.Kind, namespace, name string) Ref {
+	return Ref{kind.APIVersion, kind.Name, namespace, name}
 }
 
 // OwnerRef returns the Ref of an owner of an object in the namespace.

@@ -34,6 +34,16 @@ func Key(prefix, key string) string {
 	}
 }
 
+// ParseValid is for paths that were validated earlier, as an experiment's are. It leaves out any that Parse rejects.
+func ParseValid(texts []string) (paths []Path) {
+	for _, text := range texts {
+		if path, err := Parse(text); err == nil {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
 // Parse reads a path such as spec.ports[name=http].port or {.data.tls\.crt}.
 func Parse(text string) (Path, error) {
 	rest := strings.TrimSpace(text)

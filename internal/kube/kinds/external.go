@@ -16,10 +16,13 @@ func ExternalData(object *unstructured.Unstructured) string {
 	if rule == nil && IsCustom(object) {
 		rule = wellKnownExternalData
 	}
-	if rule == nil || rule(object) == "" {
+	if rule == nil {
 		return ""
 	}
-	return rule(object) + ", whose data no backup holds"
+	if reason := rule(object); reason != "" {
+		return reason + ", whose data no backup holds"
+	}
+	return ""
 }
 
 func always(reason string) func(*unstructured.Unstructured) string {
@@ -63,7 +66,7 @@ var externalKinds = []struct {
 func wellKnownExternalData(object *unstructured.Unstructured) string {
 	group := "." + object.GroupVersionKind().Group
 	for _, known := range externalKinds {
-		if strings.HasSuffix(group, "."+known.group) && (known.kinds == nil || matchesAny(known.kinds, object.GetKind())) {
+		if strings.HasSuffix(group, "."+known.group) && (known.kinds == nil || MatchesAny(known.kinds, object.GetKind())) {
 			return "stands for " + known.standsFor
 		}
 	}

@@ -68,10 +68,11 @@ func IsCustom(object *unstructured.Unstructured) bool {
 
 // IsProtected reports whether the cluster or operator-chaos depends on the object with this name.
 func IsProtected(kind schema.GroupKind, name string) bool {
-	return matchesAny(For(kind).ProtectedNames, name)
+	return MatchesAny(For(kind).ProtectedNames, name)
 }
 
-func matchesAny(patterns []string, name string) bool {
+// MatchesAny reports whether the name matches one of the patterns, which may have wildcards.
+func MatchesAny(patterns []string, name string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
 		matched, _ := path.Match(pattern, name)
 		return matched
