@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"gotest.tools/v3/assert"
 	corev1 "k8s.io/api/core/v1"
@@ -128,8 +127,8 @@ func TestCrashLoopThatNobodyRepairsIsFailedAndReverted(t *testing.T) {
 	operate(l, steadyLease, refoperator.NoRepair)
 	before := l.Find("Deployment", "web").Object["spec"]
 
-	result := waitOut(l, fault("CrashLoopInject", 0, "name", "web"), func(reason string) bool {
-		return strings.Contains(reason, "no container has crashed") || strings.Contains(reason, "has made no pod")
+	result := waitOut(l, fault("CrashLoopInject", 0, "name", "web"), func(r reports.Result) bool {
+		return strings.Contains(r.Reason, "no container has crashed") || strings.Contains(r.Reason, "has made no pod")
 	})
 
 	l.Verify(result, reports.Failed, reports.NotRepaired)
@@ -139,10 +138,14 @@ func TestCrashLoopThatNobodyRepairsIsFailedAndReverted(t *testing.T) {
 
 func TestOperatorThatCrashesEarnsACrashLoop(t *testing.T) {
 	l := newLab(t)
-	operate(l, 8*time.Second, refoperator.Crash)
+	operate(l, steadyLease, refoperator.Crash)
 
-	l.Expect(fault("ResourceDeletion", 45*time.Second, "kind", "Service", "name", "web"), reports.Failed, reports.NotRecreated, reports.OperatorCrashLoop)
+	// It takes a second crash to make a loop, and so a restart by the kubelet.
+	result := waitOut(l, fault("ResourceDeletion", 0, "kind", "Service", "name", "web"), func(r reports.Result) bool {
+		return !slices.ContainsFunc(r.Violations, func(v reports.Violation) bool { return v.Code == reports.OperatorCrashLoop })
+	})
 
+	l.Verify(result, reports.Failed, reports.NotRecreated, reports.OperatorCrashLoop)
 	awaitAnswer(l)
 }
 

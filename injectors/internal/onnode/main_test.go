@@ -53,17 +53,17 @@ func fault(faultType string, timeout time.Duration, parameters ...string) experi
 
 // waitOut runs an experiment that lasts for its whole timeout, and in which a pod has to start before that timeout.
 // A timeout that suits the busiest machine would waste minutes on all others. So the first one is short, and it doubles
-// for as long as the run is Inconclusive and tooSlow accepts the reason.
-func waitOut(l *labtest.Lab, e experiments.Experiment, tooSlow func(reason string) bool) reports.Result {
+// for as long as tooSlow says that the pod has not started.
+func waitOut(l *labtest.Lab, e experiments.Experiment, tooSlow func(reports.Result) bool) reports.Result {
 	l.Helper()
 	for timeout := 20 * time.Second; ; timeout *= 2 {
 		e.Spec.Hypothesis.RecoveryTimeout.Duration = timeout
 		result := l.Runner().Run(l.Context(), e)
-		if timeout >= ample || result.Verdict != reports.Inconclusive || !tooSlow(result.Reason) {
+		if timeout >= ample || !tooSlow(result) {
 			return result
 		}
-		l.Logf("%s was too short for this machine: %s", timeout, result.Reason)
-		l.Verify(result, reports.Inconclusive)
+		l.Logf("%s was too short for this machine: %s %+v", timeout, result.Reason, result.Violations)
+		assert.Assert(l, result.Revert != reports.Incomplete)
 		nodetest.Available(l, l.Namespace, "web")
 	}
 }
