@@ -62,6 +62,9 @@ func (l *lab) deployWithPods(replicas int32) {
 	})
 }
 
+// configAndCredentials has a vowel, so that it cannot match a generated name such as that of an EndpointSlice.
+const configAndCredentials = "*/web-c*i*"
+
 func TestScanFindsTheGapAndNothingElse(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)
@@ -99,7 +102,7 @@ func TestScanPlans(t *testing.T) {
 		{runner.ScanOptions{Name: "web", Selector: "app=web"}, direct + " ConfigMap/labelled"},
 		{runner.ScanOptions{Name: "web", Selector: "app.kubernetes.io/instance=web"}, direct},
 		{runner.ScanOptions{Name: "web", Include: []string{"svc", "deployments.apps"}}, "Deployment/web Service/web"},
-		{runner.ScanOptions{Name: "web", Exclude: []string{"*/web-c*"}}, "Deployment/web Service/web"},
+		{runner.ScanOptions{Name: "web", Exclude: []string{configAndCredentials}}, "Deployment/web Service/web"},
 		{runner.ScanOptions{Name: "web", Depth: 3, Include: []string{"Pod", "Secret"}, Exclude: []string{"secret/web-credentials"}}, "Pod/*"},
 		{runner.ScanOptions{}, "ConfigMap/api-config Secret/api-credentials Service/api " + direct},
 	} {
@@ -251,7 +254,7 @@ kind: Secret
 metadata: {name: pull-secret, %[1]s}`, ownedBy(l.find("WebApp", "web"))))
 	var emitted []experiments.Experiment
 	report := l.scan(runner.ScanOptions{
-		Kind: "WebApp", Name: "web", Exclude: []string{"*/web-c*"}, AllowDangerous: true, Suite: runner.SuiteOptions{FailFast: true},
+		Kind: "WebApp", Name: "web", Exclude: []string{configAndCredentials}, AllowDangerous: true, Suite: runner.SuiteOptions{FailFast: true},
 		Emit: func(all []experiments.Experiment) error { emitted = all; return nil },
 	})
 
