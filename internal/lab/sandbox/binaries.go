@@ -7,8 +7,9 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 
-	"github.com/rogpeppe/go-internal/lockedfile"
+	"github.com/gofrs/flock"
 )
 
 const (
@@ -160,23 +161,12 @@ func lockCache(ctx context.Context, cache string, progress func(string)) (unlock
 	if err := os.MkdirAll(cache, 0o700); err != nil {
 		return nil, fmt.Errorf("cannot cache the control plane (%w): set OPERATOR_CHAOS_CACHE to a writable folder", err)
 	}
-	var (
-		release func()
-		lockErr error
-		locked  = make(chan struct{})
-	)
+	lock, ended := flock.New(filepath.Join(cache, "lock")), make(chan struct{})
 	go func() {
-		defer close(locked)
-		release, lockErr = lockedfile.MutexAt(filepath.Join(cache, "lock")).Lock()
+		defer close(ended)
+		_, err = lock.TryLockContext(ctx, 100*time.Millisecond)
 	}()
-	if err := waitWithProgress(ctx, locked, "waiting for another process to install the control plane", progress); err != nil {
-		// A wait for a file lock cannot be cancelled, so give the lock back when it comes.
-		go func() {
-			if <-locked; lockErr == nil {
-				release()
-			}
-		}()
-		return nil, err
-	}
-	return release, lockErr
+	// A cancellation ends the goroutine, and with it this wait.
+	_ = waitWithProgress(context.WithoutCancel(ctx), ended, "waiting for another process to install the control plane", progress)
+	return func() { _ = lock.Unlock() }, err
 }

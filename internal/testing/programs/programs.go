@@ -11,7 +11,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/rogpeppe/go-internal/lockedfile"
+	"github.com/gofrs/flock"
 	"gotest.tools/v3/assert"
 )
 
@@ -43,11 +43,11 @@ func build(root, folder string, env []string) (string, error) {
 		return "", err
 	}
 	// The tests of another package may be building the same program.
-	unlock, err := lockedfile.MutexAt(program + ".lock").Lock()
-	if err != nil {
+	lock := flock.New(program + ".lock")
+	if err := lock.Lock(); err != nil {
 		return "", err
 	}
-	defer unlock()
+	defer func() { _ = lock.Unlock() }()
 
 	command := exec.Command("go", "build", "-C", root, "-o", program, "./"+folder)
 	command.Env = append(os.Environ(), env...)
@@ -55,7 +55,7 @@ func build(root, folder string, env []string) (string, error) {
 		return "", fmt.Errorf("building %s: %w\n%s", folder, err, output)
 	}
 	// go test notes the files that a test looks at, so it will not reuse a result that an older program gave.
-	_, err = os.Stat(program)
+	_, err := os.Stat(program)
 	return program, err
 }
 
