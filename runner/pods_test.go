@@ -8,6 +8,7 @@ import (
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -90,15 +91,25 @@ func TestReadyEndpoints(t *testing.T) {
 {apiVersion: v1, kind: Pod, metadata: {name: web, labels: {app: web}}, spec: {nodeName: %[1]s, containers: [{name: main, image: webapp}]}}
 ---
 %s`, l.namespace, service))
-		l.setPodStatus("web", ready("True"))
-		l.await("a ready endpoint", func() bool {
-			slices, err := l.client.Typed.DiscoveryV1().EndpointSlices(l.namespace).List(l.Context(), metav1.ListOptions{})
+		endpointSlices := func() []discoveryv1.EndpointSlice {
+			list, err := l.client.Typed.DiscoveryV1().EndpointSlices(l.namespace).List(l.Context(), metav1.ListOptions{})
 			assert.NilError(l, err)
-			return len(slices.Items) == 1 && len(slices.Items[0].Endpoints) == 1 && *slices.Items[0].Endpoints[0].Conditions.Ready
-		})
+			return list.Items
+		}
+		awaitEndpoint := func(status string) {
+			l.await("an endpoint", func() bool {
+				found := endpointSlices()
+				return len(found) == 1 && len(found[0].Endpoints) == 1 && *found[0].Endpoints[0].Conditions.Ready == (status == "True")
+			})
+		}
+		l.setPodStatus("web", ready("True"))
+		awaitEndpoint("True")
 		return l.runner(atFault(func() {
+			// Kubernetes can miss a Service that is recreated at once.
+			l.await("no EndpointSlice", func() bool { return len(endpointSlices()) == 0 })
 			l.setPodStatus("web", ready(after))
 			l.apply(service)
+			awaitEndpoint(after)
 		})).Run(l.Context(), deletion("Service", "web", timeout))
 	}
 	together(t, map[string]func(*lab){
