@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http/httptrace"
 	"slices"
 	"strings"
 	"time"
@@ -16,7 +17,7 @@ import (
 )
 
 const (
-	// firstAnswerTimeout is how long a cluster may stay silent before it counts as unreachable rather than slow.
+	// firstAnswerTimeout is how long a cluster may take to accept a connection. One that accepts it is at worst slow.
 	firstAnswerTimeout = 6 * time.Second
 	// catalogFresh is how long a catalog counts as current, so that a burst of look-ups shares one request.
 	catalogFresh = time.Second
@@ -50,6 +51,7 @@ func (c *Client) discover(ctx context.Context, notBefore time.Time) (*catalog, e
 			cancel(noAnswer)
 		}
 	}).Stop()
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { c.answered.Store(true) }})
 	read, err := Call(ctx, c.readCatalog)
 	if err != nil && errors.Is(context.Cause(ctx), noAnswer) {
 		err = noAnswer

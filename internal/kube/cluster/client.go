@@ -30,7 +30,7 @@ type Client struct {
 	dynamic   dynamic.Interface
 	raw       rest.Interface
 	clockSkew atomic.Int64
-	// answered becomes true when the server first responds.
+	// answered becomes true when the server first accepts a connection.
 	answered atomic.Bool
 
 	catalogMu sync.Mutex
@@ -95,7 +95,6 @@ func (r clockReader) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.client.answered.Store(true)
 	if stamp, err := http.ParseTime(response.Header.Get("Date")); err == nil && time.Since(sent) < time.Second {
 		clockSkew := time.Until(stamp)
 		// The Date header has whole seconds only, so a small difference is just rounding.

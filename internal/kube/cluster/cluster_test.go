@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"sync"
 	"testing"
 	"time"
 
@@ -127,11 +128,31 @@ func TestMirrorShowsEveryStateInOrder(t *testing.T) {
 	assert.DeepEqual(t, seen, []any{"0", "1", "2"})
 }
 
-func TestSilentServerIsGivenUpOn(t *testing.T) {
-	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
-	defer server.Close()
-	client, err := cluster.New(&rest.Config{Host: server.URL})
-	assert.NilError(t, err)
-	_, err = client.Resolve(t.Context(), "v1", "Secret")
-	assert.ErrorContains(t, err, "it gave no answer within 6s")
+func TestSilentServerIsGivenUpOnButNotABusyOne(t *testing.T) {
+	resolve := func(host string) error {
+		client, err := cluster.New(&rest.Config{Host: host, TLSClientConfig: rest.TLSClientConfig{Insecure: true}})
+		if err == nil {
+			_, err = client.Resolve(t.Context(), "v1", "Secret")
+		}
+		return err
+	}
+	asked, givenUp, fromBusy := make(chan struct{}), make(chan struct{}), make(chan error, 1)
+	noteAsked := sync.OnceFunc(func() { close(asked) })
+	busy := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		noteAsked()
+		<-givenUp
+		w.WriteHeader(http.StatusForbidden)
+	}))
+	defer busy.Close()
+	// This one listens, but never gets as far as a handshake.
+	silent := httptest.NewUnstartedServer(nil)
+	defer silent.Close()
+
+	go func() { fromBusy <- resolve(busy.URL) }()
+	<-asked
+	fromSilent := resolve("https://" + silent.Listener.Addr().String())
+	close(givenUp)
+
+	assert.ErrorContains(t, fromSilent, "it gave no answer within 6s")
+	assert.ErrorContains(t, <-fromBusy, "it refuses the caller")
 }
