@@ -175,7 +175,7 @@ func TestBackupDoesNotWakeTheOperator(t *testing.T) {
 	missed := func(l *lab) {
 		result := l.run(deletion("Service", "web", brief))
 		assertVerdict(l, result, reports.Failed, reports.NotRecreated)
-		assert.Equal(l, result.Revert, reports.Restored)
+		assert.Equal(l, result.Revert, reports.Restored, "%+v", result.Backup)
 	}
 	together(t, map[string]func(*lab){
 		"administrator": func(l *lab) {

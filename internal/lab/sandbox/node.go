@@ -33,7 +33,7 @@ const (
 	containerd   = "containerd"
 	bridge       = "node0"
 	podRange     = "10.88.0.0/16"
-	serviceRange = "10.96.0.0/16"
+	serviceRange = "10.96.0.0/12"
 	apiServiceIP = "10.96.0.1"
 	nodeDir      = "/run/operator-chaos-node"
 
