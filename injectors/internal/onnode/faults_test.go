@@ -127,9 +127,9 @@ func TestCrashLoopThatNobodyRepairsIsFailedAndReverted(t *testing.T) {
 	operate(l, steadyLease, refoperator.NoRepair)
 	before := l.Find("Deployment", "web").Object["spec"]
 
-	result := waitOut(l, fault("CrashLoopInject", 0, "name", "web"), func(r reports.Result) bool {
-		return strings.Contains(r.Reason, "no container has crashed") || strings.Contains(r.Reason, "has made no pod")
-	})
+	result := waitOut(l, fault("CrashLoopInject", 0, "name", "web"), inconclusiveFor(l, func(reason string) bool {
+		return strings.Contains(reason, "no container has crashed") || strings.Contains(reason, "has made no pod")
+	}))
 
 	l.Verify(result, reports.Failed, reports.NotRepaired)
 	assert.DeepEqual(t, l.Find("Deployment", "web").Object["spec"], before)
@@ -142,7 +142,15 @@ func TestOperatorThatCrashesEarnsACrashLoop(t *testing.T) {
 
 	// It takes a second crash to make a loop, and so a restart by the kubelet.
 	result := waitOut(l, fault("ResourceDeletion", 0, "kind", "Service", "name", "web"), func(r reports.Result) bool {
-		return !slices.ContainsFunc(r.Violations, func(v reports.Violation) bool { return v.Code == reports.OperatorCrashLoop })
+		switch {
+		case len(r.Violations) == 1:
+			l.Verify(r, reports.Failed, reports.NotRecreated)
+		case slices.ContainsFunc(r.Violations, func(v reports.Violation) bool { return v.Code == reports.CollateralDamage }):
+			l.Verify(r, reports.Failed, reports.NotRecreated, reports.CollateralDamage)
+		default:
+			return false
+		}
+		return true
 	})
 
 	l.Verify(result, reports.Failed, reports.NotRecreated, reports.OperatorCrashLoop)

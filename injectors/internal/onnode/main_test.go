@@ -53,7 +53,7 @@ func fault(faultType string, timeout time.Duration, parameters ...string) experi
 
 // waitOut runs an experiment that lasts for its whole timeout, and in which a pod has to start before that timeout.
 // A timeout that suits the busiest machine would waste minutes on all others. So the first one is short, and it doubles
-// for as long as tooSlow says that the pod has not started.
+// for as long as tooSlow says that the pod has not started. tooSlow verifies each result that it rejects.
 func waitOut(l *labtest.Lab, e experiments.Experiment, tooSlow func(reports.Result) bool) reports.Result {
 	l.Helper()
 	for timeout := 20 * time.Second; ; timeout *= 2 {
@@ -63,8 +63,18 @@ func waitOut(l *labtest.Lab, e experiments.Experiment, tooSlow func(reports.Resu
 			return result
 		}
 		l.Logf("%s was too short for this machine: %s %+v", timeout, result.Reason, result.Violations)
-		assert.Assert(l, result.Revert != reports.Incomplete)
 		nodetest.Available(l, l.Namespace, "web")
+	}
+}
+
+// inconclusiveFor returns a tooSlow for a run that is Inconclusive until its pod has started.
+func inconclusiveFor(l *labtest.Lab, isTooSlow func(reason string) bool) func(reports.Result) bool {
+	return func(result reports.Result) bool {
+		if result.Verdict != reports.Inconclusive || !isTooSlow(result.Reason) {
+			return false
+		}
+		l.Verify(result, reports.Inconclusive)
+		return true
 	}
 }
 

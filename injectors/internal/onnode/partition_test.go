@@ -83,9 +83,7 @@ func TestIgnoredPartitionIsInconclusive(t *testing.T) {
 
 	partition := fault("NetworkPartition", 0, "labelSelector", nodetest.OperatorSelector, "probeImage", sandbox.WorkloadImage)
 	// If the probe pod is not ready in time, the run ends before it makes the NetworkPolicy.
-	result := waitOut(l, partition, func(r reports.Result) bool {
-		return r.Verdict == reports.Inconclusive && !strings.Contains(r.Reason, "may ignore NetworkPolicy")
-	})
+	result := waitOut(l, partition, inconclusiveFor(l, func(reason string) bool { return !strings.Contains(reason, "may ignore NetworkPolicy") }))
 
 	l.Verify(result, reports.Inconclusive)
 	assert.Check(t, is.Contains(result.Reason, "without a renewal; the probe pod still gets through. The network may ignore NetworkPolicy"))
