@@ -17,6 +17,7 @@ import (
 	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
 	"github.com/operator-chaos/operator-chaos/internal/kube/compare"
 	"github.com/operator-chaos/operator-chaos/internal/kube/kinds"
+	"github.com/operator-chaos/operator-chaos/internal/kube/managers"
 )
 
 // How long a revert keeps trying depends on what stands in its way.
@@ -108,6 +109,12 @@ func (r *reverter) steps(ctx context.Context, yield func(step)) {
 	}) {
 		if s.blocked == nil && s.action != "" && s.action != endExec {
 			s.blocked = j.vet(ctx, s.write)
+		}
+		// A run that wakes after `clean` has ended its fault must not end the next fault in the same object.
+		if s.action != "" && j.wasTakenOver() {
+			if locked, err := live.locked(s.item.Ref()); locked || err != nil {
+				s = step{change: s.change, item: s.item, blocked: err}
+			}
 		}
 		yield(s)
 	}
@@ -250,7 +257,7 @@ func (r *reverter) send(ctx context.Context, s step, taken ...string) error {
 		// The object has changed since it was read, so the next pass plans for it again.
 		return cluster.Transient(err)
 	case s.action == returnFields && final:
-		r.note(fmt.Sprintf("%s is back, but a server-side apply may conflict with the manager %s: %v", ref, restoreManager, err))
+		r.note(fmt.Sprintf("%s is back, but a server-side apply may conflict with the manager %s: %v", ref, managers.Restore, err))
 		return nil
 	case s.action == restoreStatus && final && kinds.StatusHoldsData(s.object):
 		r.keep = fmt.Sprintf("the status of %s could not be put back: %v", ref, err)

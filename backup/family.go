@@ -15,6 +15,7 @@ import (
 	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
 	"github.com/operator-chaos/operator-chaos/internal/kube/compare"
 	"github.com/operator-chaos/operator-chaos/internal/kube/kinds"
+	"github.com/operator-chaos/operator-chaos/internal/kube/managers"
 	"github.com/operator-chaos/operator-chaos/internal/ui/phrase"
 )
 
@@ -44,7 +45,7 @@ func (p *planner) protect(s *step) error {
 		current = sameName
 	}
 	s.replaced = current == nil || current.GetUID() != stored.GetUID()
-	if current != nil && (s.replaced && hasRestoreManager(current) || p.overwrite) {
+	if current != nil && (s.replaced && managers.Restored(current) || p.overwrite) {
 		return p.accept(s, current)
 	}
 	if current != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -113,7 +114,7 @@ func (j *Journal) writeError(ctx context.Context, err error) error {
 		if err := j.store.CheckUnlocked(ctx, j.record.Changes); err != nil {
 			return err
 		}
-		return &Refusal{j.record.Changes.Target().String() + " was locked by another run"}
+		return &Locked{Refusal{j.record.Changes.Target().String() + " was locked by another run"}}
 	}
 	return fmt.Errorf("cannot write the backup in %s: %w", j.namespace, err)
 }
@@ -192,6 +193,25 @@ func (j *Journal) Covers(plan change.Plan) bool {
 
 // Lost is closed when another process has taken the fault over.
 func (j *Journal) Lost() <-chan struct{} { return j.lease.lost }
+
+func (j *Journal) wasTakenOver() bool {
+	if j.lease == nil {
+		return false
+	}
+	select {
+	case <-j.lease.lost:
+		return true
+	default:
+		return false
+	}
+}
+
+// Stalls returns the periods in which the API server took no write of the Lease.
+func (j *Journal) Stalls() []Stall {
+	j.lease.mu.Lock()
+	defer j.lease.mu.Unlock()
+	return slices.Clone(j.lease.stalls)
+}
 
 // Confirm proves that nobody has taken the fault over, so that nobody else has reverted it.
 func (j *Journal) Confirm(ctx context.Context) error { return j.lease.renew(ctx) }

@@ -40,7 +40,13 @@ type lease struct {
 
 	mu     sync.Mutex
 	stored *coordinationv1.Lease
+	// renewedAt is when the last renewal succeeded.
+	renewedAt time.Time
+	stalls    []Stall
 }
+
+// Stall is a period in which the API server may have taken no writes.
+type Stall struct{ From, To time.Time }
 
 func (s *Store) findLease(ctx context.Context, namespace, uid string) (*coordinationv1.Lease, error) {
 	return get(ctx, s.client.Typed.CoordinationV1().Leases(namespace).Get, leasePrefix+uid)
@@ -70,6 +76,7 @@ func (j *Journal) acquire(ctx context.Context, previous *coordinationv1.Lease, t
 func (l *lease) renew(ctx context.Context) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	began := time.Now()
 	err := cluster.Do(ctx, func(ctx context.Context) error {
 		leases := l.store.client.Typed.CoordinationV1().Leases(l.stored.Namespace)
 		next := l.stored.DeepCopy()
@@ -99,6 +106,12 @@ func (l *lease) renew(ctx context.Context) error {
 	})
 	if errors.Is(err, ErrTakenOver) {
 		l.lostOnce.Do(func() { close(l.lost) })
+	} else if err == nil {
+		// A frozen server keeps its watches open, so only a late answer shows it.
+		if now := time.Now(); !l.renewedAt.IsZero() && (now.Sub(began) > renewEvery || now.Sub(l.renewedAt) > 2*renewEvery) {
+			l.stalls = append(l.stalls, Stall{l.renewedAt, now})
+		}
+		l.renewedAt = time.Now()
 	}
 	return err
 }

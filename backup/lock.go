@@ -52,6 +52,11 @@ func ownerKeys(plan change.Plan) (keys []string) {
 	return keys
 }
 
+// Locked is the Refusal of a fault that could run once another is over.
+type Locked struct{ Refusal }
+
+func (l *Locked) Unwrap() error { return &l.Refusal }
+
 // Locks holds the UID of the fault that has locked each object.
 type Locks map[string]string
 
@@ -108,7 +113,7 @@ func (s *Store) lockedBy(uid string, plan change.Plan, locked cluster.Ref) error
 	if locked != plan.Target() {
 		subject = fmt.Sprintf("the fault in %s reaches %s, which", plan.Target(), subject)
 	}
-	return &Refusal{fmt.Sprintf("%s is locked by the fault %s: wait for its run to end, or end it now with `%s`", subject, uid, s.Command("destroy "+uid))}
+	return &Locked{Refusal{fmt.Sprintf("%s is locked by the fault %s: wait for its run to end, or end it now with `%s`", subject, uid, s.Command("destroy "+uid))}}
 }
 
 // LocksNear reads the locks that could hold the plan's objects, or its family.

@@ -15,6 +15,7 @@ import (
 	"github.com/operator-chaos/operator-chaos/internal/engine/change"
 	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
 	"github.com/operator-chaos/operator-chaos/internal/kube/kinds"
+	"github.com/operator-chaos/operator-chaos/internal/kube/managers"
 )
 
 // withCurrentOwners returns a copy of the object with the current uids of its owners, since a stale
@@ -88,36 +89,32 @@ func (p *planner) adopt(s *step, stored, current *unstructured.Unstructured) err
 	return nil
 }
 
-func isRestoreManager(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == restoreManager }
-
-func hasRestoreManager(object *unstructured.Unstructured) bool {
-	return slices.ContainsFunc(object.GetManagedFields(), isRestoreManager)
-}
+func isRestoreManager(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == managers.Restore }
 
 // fieldsReturned is the write that gives a restored object's fields back to their managers.
 // Without it the fields would be ours, and the operator's next server-side apply would conflict.
 func fieldsReturned(stored, current *unstructured.Unstructured) write {
-	managers := slices.DeleteFunc(current.GetManagedFields(), isRestoreManager)
+	entries := slices.DeleteFunc(current.GetManagedFields(), isRestoreManager)
 	for _, old := range stored.GetManagedFields() {
-		at := slices.IndexFunc(managers, func(entry metav1.ManagedFieldsEntry) bool {
+		at := slices.IndexFunc(entries, func(entry metav1.ManagedFieldsEntry) bool {
 			return entry.Manager == old.Manager && entry.Operation == old.Operation && entry.Subresource == old.Subresource && entry.APIVersion == old.APIVersion
 		})
 		switch {
 		case old.Subresource == "status" && !kinds.IsCustom(stored), isRestoreManager(old), old.FieldsV1 == nil:
 		case at < 0:
-			managers = append(managers, old)
-		case managers[at].FieldsV1 != nil:
+			entries = append(entries, old)
+		case entries[at].FieldsV1 != nil:
 			// A set of fields is a tree of empty objects, so merging two gives their union.
-			if union, err := jsonpatch.MergePatch(managers[at].FieldsV1.GetRawBytes(), old.FieldsV1.GetRawBytes()); err == nil {
-				managers[at].FieldsV1 = metav1.NewFieldsV1(string(union))
+			if union, err := jsonpatch.MergePatch(entries[at].FieldsV1.GetRawBytes(), old.FieldsV1.GetRawBytes()); err == nil {
+				entries[at].FieldsV1 = metav1.NewFieldsV1(string(union))
 			}
 		}
 	}
-	if len(managers) == 0 {
+	if len(entries) == 0 {
 		// The server takes an empty list to mean "leave them as they are".
-		managers = []metav1.ManagedFieldsEntry{{}}
+		entries = []metav1.ManagedFieldsEntry{{}}
 	}
 	object := current.DeepCopy()
-	object.SetManagedFields(managers)
+	object.SetManagedFields(entries)
 	return write{action: returnFields, object: object, current: current}
 }

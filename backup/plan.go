@@ -19,6 +19,7 @@ import (
 	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
 	"github.com/operator-chaos/operator-chaos/internal/kube/compare"
 	"github.com/operator-chaos/operator-chaos/internal/kube/kinds"
+	"github.com/operator-chaos/operator-chaos/internal/kube/managers"
 )
 
 // maxRestores is how often one revert restores an object before it gives up on whatever undoes that.
@@ -214,7 +215,7 @@ func (p *planner) locate(item change.Item) (sameName, successor *unstructured.Un
 		sameName = candidates[i]
 	}
 	successor = compare.Successor(stored, candidates, slices.Concat(item.Siblings, p.claimed))
-	if item.Fate == change.Sibling {
+	if item.MayBeSuperseded() {
 		successor = cmp.Or(successor, p.record.Changes.NextVersion(item, candidates))
 	}
 	// An object with the same name is not claimed, since it may belong to another change too.
@@ -262,7 +263,7 @@ func (p *planner) recreate(s *step) error {
 // accept plans for a deleted object that is back, and notes whether the backup holds more than it does.
 func (p *planner) accept(s *step, successor *unstructured.Unstructured) error {
 	stored, ref := s.item.Object, s.item.Ref()
-	if hasRestoreManager(successor) && successor.GetUID() != stored.GetUID() {
+	if managers.Restored(successor) && successor.GetUID() != stored.GetUID() {
 		return p.finishRestore(s, successor)
 	}
 	if err := p.compareData(s, stored, successor); err != nil || s.action == overwrite {
@@ -366,7 +367,7 @@ func (p *planner) acceptPatched(s *step, current *unstructured.Unstructured) err
 			return err
 		}
 	}
-	if hasRestoreManager(current) && (current.GetUID() == stored.GetUID() || p.attempts[attempt{ref, recreate}] > 0) {
+	if managers.Restored(current) && (current.GetUID() == stored.GetUID() || p.attempts[attempt{ref, recreate}] > 0) {
 		s.write, s.restored = fieldsReturned(stored, current), true
 	}
 	return nil
@@ -382,7 +383,10 @@ func (p *planner) awaitDeletion(s *step, current *unstructured.Unstructured) err
 	s.object.SetFinalizers(nil)
 	s.note = fmt.Sprintf("released the finalizer %s of %s", finalizers, cluster.RefOf(current))
 	err := patientError{error: fmt.Errorf("the finalizer %s holds it in Terminating (`%s` releases that)", finalizers, p.forceCommand)}
-	if !p.stuck && p.now.Before(current.GetDeletionTimestamp().Add(lagPatience)) {
+	if !p.stuck && managers.OthersFinalizers(current, p.record.Changes.Operator()) != nil && p.now.Before(current.GetDeletionTimestamp().Add(gracePatience)) {
+		// A cloud takes minutes to release a load balancer.
+		err.patience = gracePatience
+	} else if !p.stuck && p.now.Before(current.GetDeletionTimestamp().Add(lagPatience)) {
 		err.patience = lagPatience
 	}
 	return err

@@ -11,7 +11,9 @@ import (
 
 	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
 	"github.com/operator-chaos/operator-chaos/internal/kube/compare"
+	"github.com/operator-chaos/operator-chaos/internal/kube/fieldpath"
 	"github.com/operator-chaos/operator-chaos/internal/kube/kinds"
+	"github.com/operator-chaos/operator-chaos/internal/kube/managers"
 	"github.com/operator-chaos/operator-chaos/internal/ui/phrase"
 )
 
@@ -75,13 +77,26 @@ func (p *planner) compareContent(s *step, wanted, current *unstructured.Unstruct
 	if len(compare.Unequal(wanted, current, exact)) > 0 {
 		s.differs = cluster.RefOf(current).String()
 	}
-	paths := compare.Unequal(wanted, current, exact, p.record.ignored()...)
+	var paths []string
+	// What other controllers keep up to date is theirs to change again, so only admission's work counts there.
+	if exact {
+		paths = compare.Unequal(wanted, current, true, p.record.ignored()...)
+	} else if !s.item.Excused || kinds.Of(wanted).HoldsData {
+		paths = compare.Unequal(wanted, current, false, slices.Concat(p.record.ignored(), rewrittenByOthers(wanted, current))...)
+	}
 	if repeated := repeatedSteps(wanted, current); len(repeated) > 0 {
 		s.differs, paths = ref.String(), append(paths, repeated...)
 	}
 	if slices.Sort(paths); len(paths) > 0 {
 		s.unequal = fmt.Sprintf("%s differs from its backup in %s", s.differs, phrase.Abridge(paths))
 	}
+}
+
+// rewrittenByOthers returns the fields that other controllers had set, and have set again.
+func rewrittenByOthers(stored, current *unstructured.Unstructured) []fieldpath.Path {
+	return slices.DeleteFunc(managers.OthersFields(stored, current, nil), func(path fieldpath.Path) bool {
+		return path.Value(current.Object) == nil || kinds.Of(stored).HoldsData && path.Overlaps(fieldpath.Keys("data"))
+	})
 }
 
 // repeatedSteps returns the one-time steps of which a replacement has another record than the stored object had.

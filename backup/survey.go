@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/util/workqueue"
 
@@ -212,6 +213,33 @@ func (v *survey) each(ctx context.Context, visit func(*entry) error) []Finding {
 		}
 	})
 	return slices.DeleteFunc(found, func(f Finding) bool { return f.State == "" })
+}
+
+// Faulted returns the objects that faults in force have deleted or patched, as they were before. Owners come before their dependents.
+func (s *Store) Faulted(ctx context.Context, scope Scope) (objects []*unstructured.Unstructured, err error) {
+	v, err := s.survey(ctx, scope)
+	if err != nil {
+		return nil, err
+	}
+	for _, at := range v.heads {
+		if strings.HasPrefix(at.name, keptPrefix) {
+			continue
+		}
+		e, err := v.inspect(ctx, at)
+		if err != nil {
+			return nil, err
+		} else if e == nil || e.journal == nil {
+			continue
+		}
+		for _, c := range e.journal.record.Changes {
+			for _, item := range c.Reached() {
+				if item.Exists() {
+					objects = append(objects, item.Object)
+				}
+			}
+		}
+	}
+	return objects, nil
 }
 
 // List returns the journals. It changes nothing and waits for nothing.

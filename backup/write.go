@@ -14,12 +14,7 @@ import (
 	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
 	"github.com/operator-chaos/operator-chaos/internal/kube/compare"
 	"github.com/operator-chaos/operator-chaos/internal/kube/kinds"
-)
-
-const (
-	fieldManager = "operator-chaos"
-	// restoreManager marks a restored object whose fields have not yet been returned to their own managers.
-	restoreManager = "operator-chaos-restore"
+	"github.com/operator-chaos/operator-chaos/internal/kube/managers"
 )
 
 // action says what a write does. All but the first seven are merge patches of the object.
@@ -78,13 +73,13 @@ func (w write) sendOnce(ctx context.Context, client *cluster.Client) (written *u
 	if err != nil {
 		return nil, err
 	}
-	objects, manager := client.Objects(resource, w.object.GetNamespace()), fieldManager
+	objects, manager := client.Objects(resource, w.object.GetNamespace()), managers.Fault
 	var dryRun []string
 	if w.dryRun {
 		dryRun = []string{metav1.DryRunAll}
 	}
 	if slices.Contains([]action{recreate, undoPatch, mend, link, restoreStatus}, w.action) {
-		manager = restoreManager
+		manager = managers.Restore
 	}
 	switch object := w.object; w.action {
 	case create, recreate:
@@ -110,8 +105,11 @@ func (w write) sendOnce(ctx context.Context, client *cluster.Client) (written *u
 	case remove:
 		// Some kinds, such as Job, orphan their dependents unless the request names a policy.
 		options := metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground), DryRun: dryRun}
-		if w.orphan {
+		// A policy that disagrees with the object's own finalizer makes the server update it first, and then fail the precondition.
+		if w.orphan || slices.Contains(object.GetFinalizers(), metav1.FinalizerOrphanDependents) {
 			options.PropagationPolicy = new(metav1.DeletePropagationOrphan)
+		} else if slices.Contains(object.GetFinalizers(), metav1.FinalizerDeleteDependents) {
+			options.PropagationPolicy = new(metav1.DeletePropagationForeground)
 		}
 		if uid := object.GetUID(); !w.dryRun {
 			options.Preconditions = &metav1.Preconditions{UID: &uid}

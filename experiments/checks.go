@@ -18,6 +18,7 @@ type fieldSet struct{ required, optional []string }
 var checkFields = map[CheckType]fieldSet{
 	ConditionTrue:  objectCheck("conditionType"),
 	ResourceExists: objectCheck(),
+	ResourceAbsent: objectCheck(),
 	FieldEquals:    objectCheck("fieldPath", expectedValueField),
 	Ready:          objectCheck(),
 	CEL:            objectCheck("expression"),

@@ -94,6 +94,7 @@ type CheckType string
 const (
 	ConditionTrue  CheckType = "conditionTrue"
 	ResourceExists CheckType = "resourceExists"
+	ResourceAbsent CheckType = "resourceAbsent"
 	FieldEquals    CheckType = "fieldEquals"
 	Ready          CheckType = "ready"
 	CEL            CheckType = "cel"
@@ -102,7 +103,7 @@ const (
 
 // Check tests one object, or one HTTP endpoint.
 type Check struct {
-	// Type is resourceExists, ready, conditionTrue, fieldEquals, cel or http.
+	// Type is resourceExists, resourceAbsent, ready, conditionTrue, fieldEquals, cel or http.
 	Type CheckType `json:"type"`
 	// APIVersion is the object's API version. It can be left out if the kind is unambiguous.
 	APIVersion string `json:"apiVersion,omitempty"`
@@ -156,7 +157,7 @@ type Injection struct {
 	DangerLevel string `json:"dangerLevel,omitempty" enum:"low,medium,high"`
 }
 
-// Expectation says who must undo a fault.
+// Expectation says what must follow a fault.
 type Expectation string
 
 const (
@@ -164,15 +165,17 @@ const (
 	Repair Expectation = "Repair"
 	// Recover expects the steady state to return after operator-chaos has reverted the fault.
 	Recover Expectation = "Recover"
+	// Cleanup expects a deleted object to go, together with all that its operator made for it.
+	Cleanup Expectation = "Cleanup"
 )
 
 // Hypothesis describes what the operator must achieve.
 type Hypothesis struct {
 	// Description is free text for readers.
 	Description string `json:"description,omitempty"`
-	// Expect is Repair if the operator must undo the fault, or Recover if the steady state must return
-	// after the fault is reverted. The default depends on the fault type.
-	Expect Expectation `json:"expect,omitempty" enum:"Repair,Recover"`
+	// Expect is Repair if the operator must undo the fault, Recover if the steady state must return after the fault
+	// is reverted, or Cleanup if a deletion must remove all that the operator made for the object. The default depends on the fault type.
+	Expect Expectation `json:"expect,omitempty" enum:"Repair,Recover,Cleanup"`
 	// RecoveryTimeout is the time allowed for the recovery. It can be at most 1h.
 	RecoveryTimeout metav1.Duration `json:"recoveryTimeout,omitzero" default:"1m0s"`
 	// ExpectedRecovery is how long the recovery should take. A slower recovery gets the verdict Degraded.

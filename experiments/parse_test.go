@@ -241,7 +241,7 @@ func TestOneMistakeGivesOneErrorWithItsLine(t *testing.T) {
 		{minimal + "  hypothesis:\n    recoveryTimeout: 60", `12: spec.hypothesis.recoveryTimeout: 60 has no unit; write 60s`},
 		{minimal + "  hypothesis: {recoveryTimeout: 61m}", `11: spec.hypothesis.recoveryTimeout: 61m is over the limit of 1h`},
 		{minimal + "  hypothesis: {expectedRecovery: -5s}", `11: spec.hypothesis.expectedRecovery: -5s is too short`},
-		{minimal + "  hypothesis: {expect: survive}", `11: spec.hypothesis.expect: unknown value "survive" (use Repair or Recover)`},
+		{minimal + "  hypothesis: {expect: survive}", `11: spec.hypothesis.expect: unknown value "survive" (use Repair, Recover or Cleanup)`},
 		{minimal + "  hypothesis:\n    ignore:\n    - a\n    - a..b", `14: spec.hypothesis.ignore[1]: field path "a..b"`},
 		{minimal + "  hypothesis: it heals", `11: spec.hypothesis must hold "key: value" lines`},
 		{minimal + "  target: {resource: web}", `11: spec.target.resource: "web" is not Kind/name`},

@@ -156,7 +156,7 @@ func (v validator) alternatives(in Injection, group []string) {
 
 func (v validator) hypothesis(h Hypothesis) {
 	const path = "spec.hypothesis"
-	v.oneOf(path+".expect", string(h.Expect), string(Repair), string(Recover))
+	v.oneOf(path+".expect", string(h.Expect), string(Repair), string(Recover), string(Cleanup))
 	v.duration(path+".recoveryTimeout", h.RecoveryTimeout.Duration)
 	if h.RecoveryTimeout.Duration > maxRecoveryTimeout {
 		v.fail(path+".recoveryTimeout", "%s.recoveryTimeout: %s is over the limit of %s",

@@ -130,6 +130,8 @@ func (j *job) execute(ctx context.Context, turn *scheduler.Turn) (lastWrite time
 	case e.Do(ctx, scenario.Inspection()...) != nil:
 	case e.Fault.Expectation() == experiments.Repair:
 		_ = e.Do(ctx, scenario.Repair(e.Fault.Experiment.Spec, j.options.Settle)...)
+	case e.Fault.Expectation() == experiments.Cleanup:
+		_ = e.Do(ctx, scenario.Cleanup(e.Fault.Experiment.Spec)...)
 	default:
 		_ = e.Do(ctx, scenario.Recover(e.Fault.Experiment.Spec)...)
 	}

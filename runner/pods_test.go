@@ -134,7 +134,7 @@ func TestSuccessors(t *testing.T) {
 	together(t, map[string]func(*lab){
 		"a ReplicaSet, with its pods": func(l *lab) {
 			l.deployWithPods(2)
-			result := l.run(deletion("ReplicaSet", l.podsOf("web")[0].OwnerReferences[0].Name, ample))
+			result := l.run(checking(deletion("ReplicaSet", l.podsOf("web")[0].OwnerReferences[0].Name, ample), existence("WebApp", "web")))
 			assertVerdict(l, result, reports.Resilient)
 			assert.Equal(l, result.Revert, reports.NotNeeded)
 		},

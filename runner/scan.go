@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/operator-chaos/operator-chaos/backup"
 	"github.com/operator-chaos/operator-chaos/experiments"
 	"github.com/operator-chaos/operator-chaos/internal/engine/executor"
 	"github.com/operator-chaos/operator-chaos/internal/engine/fault"
@@ -66,10 +67,15 @@ func (r *Runner) ScanQueued(ctx context.Context, ticket Ticket, options ScanOpti
 	cluster.Sleep(ctx, time.Until(turn.Written.Add(executor.QuietPeriod)))
 	view := r.client.OpenView(namespace)
 	defer view.Close()
+	// A caller who cannot read the backups has nowhere to write one either, and each test says so.
+	faulted, err := r.store.Faulted(ctx, backup.Scope{Namespace: namespace})
+	if cluster.IsTransient(err) {
+		return reports.New(), err
+	}
 	risks := slices.Concat(r.options.AllowRisks, options.AllowRisks)
 	plan, err := scan.Find(ctx, r.client, scan.Query{
 		Kind: options.Kind, Name: options.Name, Namespace: namespace, Depth: max(1, options.Depth), Selector: options.Selector,
-		Include: options.Include, Exclude: options.Exclude, RecoveryTimeout: options.RecoveryTimeout, Faults: options.Faults,
+		Include: options.Include, Exclude: options.Exclude, RecoveryTimeout: options.RecoveryTimeout, Faults: options.Faults, Faulted: faulted,
 		Forbid: options.Forbid, ExcludedMayGo: slices.Contains(risks, experiments.ExcludedDependents),
 	})
 	if err != nil {

@@ -20,6 +20,7 @@ import (
 
 	"github.com/operator-chaos/operator-chaos/experiments"
 	"github.com/operator-chaos/operator-chaos/injectors"
+	"github.com/operator-chaos/operator-chaos/internal/kube/managers"
 	"github.com/operator-chaos/operator-chaos/internal/lab/refoperator"
 	"github.com/operator-chaos/operator-chaos/internal/testing/sandboxtest"
 	"github.com/operator-chaos/operator-chaos/reports"
@@ -48,6 +49,12 @@ func targetsOf(report reports.Report) string {
 }
 
 func ownedBy(owners ...*unstructured.Unstructured) string { return sandboxtest.OwnedBy(owners...) }
+
+// applyAsOperator makes objects that seem to be the reference operator's.
+func (l *lab) applyAsOperator(documents string) {
+	l.Helper()
+	sandboxtest.ApplyAs(l, managers.Creators(l.find("Service", "web"))[0], l.namespace, documents)
+}
 
 // deployWithPods waits until the controller manager has made all that a WebApp leads to.
 func (l *lab) deployWithPods(replicas int32) {
@@ -110,7 +117,8 @@ func TestScanPlans(t *testing.T) {
 		report := l.scan(test.options)
 		assert.Check(t, cmp.Equal(targetsOf(report), test.want), "%+v", test.options)
 		for _, result := range report.Results {
-			assert.Check(t, result.DryRun && result.Verdict == reports.Skipped && len(result.Plan) > 0, "%+v", result)
+			planned := result.DryRun && len(result.Plan) > 0
+			assert.Check(t, result.Verdict == reports.Skipped && planned != (result.Reason == "Kubernetes makes it, not the operator"), "%+v", result)
 		}
 		assert.Check(t, cmp.Contains(fmt.Sprint(report.Notes), "--allow-dangerous"))
 	}
@@ -170,12 +178,14 @@ func TestScanRejects(t *testing.T) {
 func TestScanFollowsGeneratedNames(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)
-	l.deployWithPods(1)
-	report := l.scan(runner.ScanOptions{
-		Kind: "WebApp", Name: "web", Depth: 3, Include: []string{"Pod", "ReplicaSet", "Deployment"}, AllowDangerous: true, Suite: runner.SuiteOptions{Repeat: 2},
+	generated := `{apiVersion: v1, kind: ConfigMap, data: {a: b}, metadata: {generateName: worker-, ` + ownedBy(l.apply(plainConfigMap)[0]) + `}}`
+	l.apply(generated)
+	report, err := l.runner(atFault(func() { l.apply(generated) })).Scan(t.Context(), runner.ScanOptions{
+		Kind: "ConfigMap", Name: "plain", AllowDangerous: true, Suite: runner.SuiteOptions{Repeat: 2},
 	})
 
-	assert.Equal(t, targetsOf(report), "Pod/* Pod/* ReplicaSet/* ReplicaSet/* Deployment/web Deployment/web")
+	assert.NilError(t, err)
+	assert.Assert(t, cmp.Len(report.Results, 2))
 	for _, result := range report.Results {
 		assertVerdict(t, result, reports.Resilient)
 	}
@@ -183,7 +193,7 @@ func TestScanFollowsGeneratedNames(t *testing.T) {
 	var written bytes.Buffer
 	assert.NilError(t, report.WriteJSON(&written))
 	assert.NilError(t, json.Unmarshal(written.Bytes(), &report))
-	assert.Check(t, cmp.Len(report.Repeats, 3))
+	assert.Check(t, cmp.Len(report.Repeats, 1))
 }
 
 func TestScanOfAKindRunsOwnersSideBySide(t *testing.T) {
@@ -238,7 +248,7 @@ func TestScanListsWhatItRefusesAndGoesOn(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)
 	l.deploy("web", refoperator.Spec{})
-	l.apply(fmt.Sprintf(`
+	l.applyAsOperator(fmt.Sprintf(`
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata: {name: data, %[1]s}
@@ -333,7 +343,7 @@ func TestEmittedFilesLoadAndRun(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)
 	l.deploy("web", withBugs(refoperator.MissingWatch))
-	l.apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: "Web:1.10", ` + ownedBy(l.find("WebApp", "web")) + `}}`)
+	l.applyAsOperator(`{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: "Web:1.10", ` + ownedBy(l.find("WebApp", "web")) + `}}`)
 	folder := t.TempDir()
 	l.scan(runner.ScanOptions{Kind: "WebApp", Name: "web", Exclude: []string{"Secret"}, RecoveryTimeout: missable, Emit: func(all []experiments.Experiment) error {
 		for _, experiment := range all {

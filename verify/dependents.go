@@ -18,7 +18,7 @@ import (
 	"github.com/operator-chaos/operator-chaos/internal/kube/compare"
 	"github.com/operator-chaos/operator-chaos/internal/kube/fieldpath"
 	"github.com/operator-chaos/operator-chaos/internal/kube/kinds"
-	"github.com/operator-chaos/operator-chaos/reports"
+	"github.com/operator-chaos/operator-chaos/internal/kube/managers"
 )
 
 // faultedObject follows the object of one change, and all that was deleted with it.
@@ -26,7 +26,9 @@ type faultedObject struct {
 	change.Change
 	seen   *seenObjects
 	ignore []fieldpath.Path
-	doomed map[types.UID]bool
+	// operator is who the field managers say that the operator is.
+	operator managers.Names
+	doomed   map[types.UID]bool
 	// endpoints holds each Service's ready endpoints before the fault.
 	endpoints map[cluster.Ref]int
 	// lifted says that operator-chaos, not the operator, is to undo the change.
@@ -35,36 +37,16 @@ type faultedObject struct {
 	patchedVersion string
 	// appeared says that a created object has been seen.
 	appeared bool
+	// repairedBy is who wrote the first version in which the fault was undone. It is nil until then.
+	repairedBy *managers.Names
 	// wasRenewed says that the target is a Lease that was being renewed. newLease is its successor, as it was first seen.
 	wasRenewed bool
 	newLease   *unstructured.Unstructured
 }
 
-// dependentProblem is one way in which what was deleted with the target is not back.
-type dependentProblem struct {
-	kind problemKind
-	ref  cluster.Ref
-	diff []reports.Difference
-	// detail is why the object is not ready, or what was counted.
-	detail     string
-	have, want int
-}
-
-type problemKind int
-
-const (
-	dependentMissing problemKind = iota
-	siblingMissing
-	dependentDiffers
-	dependentUnready
-	tooFewReplacements
-	tooFewEndpoints
-	// noEndpointSlice is Kubernetes' own failing: it gives every Service with a selector a slice, even an empty one.
-	noEndpointSlice
-)
-
 func newFaultedObject(seen *seenObjects, c change.Change, baseline trace.Baseline) *faultedObject {
 	f := &faultedObject{Change: c, seen: seen, endpoints: map[cluster.Ref]int{}, lifted: baseline.Hypothesis.Expect == experiments.Recover}
+	f.operator = baseline.Changes.Operator()
 	f.ignore = fieldpath.ParseValid(baseline.Hypothesis.Ignore)
 	for _, item := range c.Items() {
 		f.endpoints[item.Ref()] = f.readyEndpoints(item.Ref())
@@ -139,7 +121,7 @@ func (f *faultedObject) original(item change.Item) *unstructured.Unstructured {
 }
 
 // dependentState says what is not yet back under the target's successor.
-func (f *faultedObject) dependentState(successor *unstructured.Unstructured) (problems []dependentProblem, drifts []namedDrift) {
+func (f *faultedObject) dependentState(successor *unstructured.Unstructured) (problems []problem, drifts []namedDrift) {
 	items := f.Reached()
 	if f.InvitesPruning() && successor.GetUID() != f.Target.Object.GetUID() {
 		f.doomPruned()
@@ -147,7 +129,7 @@ func (f *faultedObject) dependentState(successor *unstructured.Unstructured) (pr
 	}
 	successors := map[types.UID]bool{successor.GetUID(): true}
 	for _, item := range items[1:] {
-		if item.Fate != change.Restore {
+		if item.Fate != change.Restore || item.Excused {
 			continue
 		}
 		// A dependent that was adopted before it could be collected is its own successor.
@@ -156,37 +138,45 @@ func (f *faultedObject) dependentState(successor *unstructured.Unstructured) (pr
 			current = compare.Successor(item.Object, f.seen.objects(trace.Successors, item.Ref()), slices.AppendSeq(slices.Clone(item.Siblings), maps.Keys(successors)))
 		}
 		if current == nil || f.awaitsCollection(current) {
-			problems = append(problems, dependentProblem{kind: dependentMissing, ref: item.Ref()})
+			problems = append(problems, problem{kind: dependentMissing, ref: item.Ref()})
 			continue
 		}
 		successors[current.GetUID()] = true
 		// What an adopted dependent owns is safe too.
 		delete(f.doomed, current.GetUID())
-		drift := compare.Objects(item.Object, current, f.ignore...)
+		drift := compare.ByOperator(item.Object, current, f.operator, f.ignore...)
 		if len(drift.Content) > 0 {
-			problems = append(problems, dependentProblem{kind: dependentDiffers, ref: item.Ref(), diff: drift.Content})
+			problems = append(problems, problem{kind: dependentDiffers, ref: item.Ref(), diff: drift.Content})
 		} else if why := compare.LessReady(item.Object, current); why != "" {
-			problems = append(problems, dependentProblem{kind: dependentUnready, ref: item.Ref(), detail: why})
+			problems = append(problems, problem{kind: dependentUnready, ref: item.Ref(), detail: why})
 		}
-		if drift.LosesData() {
+		if drift.LosesData() || len(drift.Others) > 0 {
 			drifts = append(drifts, namedDrift{item.Ref(), drift})
 		}
 	}
 	problems = append(problems, f.missingReplacements(successors)...)
 	for _, item := range items {
-		if have, want := f.readyEndpoints(item.Ref()), f.endpoints[item.Ref()]; have < want {
-			problem := dependentProblem{kind: tooFewEndpoints, ref: item.Ref(), have: have, want: want}
+		if have, want := f.readyEndpoints(item.Ref()), f.expected(f.endpoints[item.Ref()]); have < want {
+			lack := problem{kind: tooFewEndpoints, ref: item.Ref(), have: have, want: want}
 			if selector, _, _ := unstructured.NestedMap(item.Object.Object, "spec", "selector"); len(selector) > 0 && len(f.endpointSlices(item.Ref())) == 0 {
-				problem.kind = noEndpointSlice
+				lack.kind = noEndpointSlice
 			}
-			problems = append(problems, problem)
+			problems = append(problems, lack)
 		}
 	}
 	return problems, drifts
 }
 
+// expected returns how many of so many pods or endpoints have to come back. With an autoscaler, their number is not the operator's choice.
+func (f *faultedObject) expected(count int) int {
+	if slices.ContainsFunc(f.Doomed(), func(item change.Item) bool { return compare.Autoscaled(item.Object, item.Object) }) {
+		return min(count, 1)
+	}
+	return count
+}
+
 // missingReplacements compares what Kubernetes has rebuilt under the successors with what was there.
-func (f *faultedObject) missingReplacements(successors map[types.UID]bool) (problems []dependentProblem) {
+func (f *faultedObject) missingReplacements(successors map[types.UID]bool) (problems []problem) {
 	have, want, watched := map[string]int{}, map[string]int{}, map[cluster.Ref]bool{}
 	for _, item := range f.Cascade {
 		if watch, counted := trace.ReplacementsOf(f.Change, item); counted {
@@ -207,8 +197,8 @@ func (f *faultedObject) missingReplacements(successors map[types.UID]bool) (prob
 	}
 	for _, group := range slices.Sorted(maps.Keys(want)) {
 		// A Deployment in a rollout had two ReplicaSets, and a new one needs only one.
-		if have[group] < want[group] && (group != kinds.ReplicaSet.Name || have[group] == 0) {
-			problems = append(problems, dependentProblem{kind: tooFewReplacements, detail: group, have: have[group], want: want[group]})
+		if have[group] < f.expected(want[group]) && (group != kinds.ReplicaSet.Name || have[group] == 0) {
+			problems = append(problems, problem{kind: tooFewReplacements, detail: group, have: have[group], want: want[group]})
 		}
 	}
 	return problems

@@ -8,14 +8,17 @@ import (
 
 	"github.com/operator-chaos/operator-chaos/experiments"
 	"github.com/operator-chaos/operator-chaos/injectors"
+	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
 	"github.com/operator-chaos/operator-chaos/internal/kube/compare"
+	"github.com/operator-chaos/operator-chaos/internal/kube/managers"
 	"github.com/operator-chaos/operator-chaos/internal/ui/phrase"
 	"github.com/operator-chaos/operator-chaos/reports"
 )
 
 // describe words a violation that the rubric has found.
 func (h *history) describe(code reports.Code) reports.Violation {
-	v, last := reports.Violation{Code: code}, h.last()
+	v, last, problems := reports.Violation{Code: code}, h.last(), h.problems(code)
+	v.Message = fmt.Sprintf("after %s, %s", h.timeout(), abridge(problems))
 	switch code {
 	case reports.NotRecreated, reports.NotRepaired:
 		v.Message, v.Hint = h.describeMiss()
@@ -33,14 +36,32 @@ func (h *history) describe(code reports.Code) reports.Violation {
 		v.Message = h.crashLoop().String()
 		v.Hint = "treat NotFound as a state to repair, not as fatal; `kubectl logs --previous` on that pod shows the crash"
 	case reports.DependentsNotRecovered:
-		v.Message = fmt.Sprintf("after %s, %s", h.timeout(), abridge(last.dependents))
 		v.Hint = "reconcile all that hangs off the object whenever it is recreated, not only the first time; for endpoints, check the selector and ports"
-		if last.dependents[0].kind == siblingMissing {
+		if problems[0].kind == siblingMissing {
 			v.Hint = "repair only what is missing, and leave the owner's other objects alone"
 		}
+	case reports.NotCleanedUp:
+		if len(problems) == 0 {
+			v.Message = "still terminating after " + h.timeout()
+		}
+		v.Hint = "give each object an owner reference; where that is not possible, as across namespaces, add a finalizer that deletes it"
+	case reports.BrokenReference:
+		v.Hint = "write the new CA to every caBundle whenever the certificate is made anew, not only at the start"
+		if problems[0].kind == staleToken {
+			v.Hint = "a token is bound to its account's uid: replace the pods when their ServiceAccount is made anew"
+		}
+	case reports.Duplicated:
+		v.Hint = "the cache may not show what was just created: give the object a fixed name, or remember the creation until the cache has it"
+	case reports.LeftBehind:
+		v.Diff = problems[0].diff
+		v.Hint = "remove what the spec no longer asks for, instead of only adding and updating; list fields that are meant to stay in hypothesis.ignore"
 	case reports.Unstable:
 		v.Message = h.describeRelapses()
 		v.Hint = "two writers disagree, or the operator replaces what it should update: compare before writing, and check that the owner reference has the owner's current uid"
+		if h.keepsRolling() {
+			v.Message = fmt.Sprintf("the pod template of %s keeps changing, and each change is a rollout (%d so far)", h.rollouts.of, h.rollouts.count)
+			v.Hint = "build the same template on every reconcile: sort what comes from a map, and keep times out of it"
+		}
 	case reports.CollateralDamage:
 		v.Message, v.Hint = h.describeCollateral()
 	case reports.DataRegenerated:
@@ -172,8 +193,14 @@ func (h *history) explain(d doubt) string {
 		faultUnseen:             fmt.Sprintf("the write was accepted, but %s was not seen to change", h.last().target.ref),
 		noCheckBroke:            "no steady-state check went false, so nothing shows that there was anything to repair",
 		outageTookTime:          "the API server was out of reach for a part of the operator's time, and it had not recovered by the end",
-		kubernetesMissedService: abridge(h.last().dependents) + ", though it is back as it was: Kubernetes can miss a Service that is recreated at once, which is no fault of the operator's",
+		kubernetesMissedService: abridge(h.last().problems) + ", though it is back as it was: Kubernetes can miss a Service that is recreated at once, which is no fault of the operator's",
 		recoveryUntimed:         "everything was correct after the timeout, but no watch showed when it recovered, so we cannot tell whether it was so in time",
+		ownerGone:               fmt.Sprintf("its owner %s was deleted during the run, so the operator had no reason to repair it", h.missingOwner()),
+		ownerChanged:            fmt.Sprintf("its owner %s was changed during the run, which may have woken the operator or asked it for something else", h.last().owner.ref),
+		othersRestored:          fmt.Sprintf("%s was put back by another run of operator-chaos, not by the operator", h.restoredByOthers),
+		othersHold:              fmt.Sprintf("%s still held it after the ttl of %s; that is not the operator's, so the operator never had its turn", h.last().heldBy, phrase.Duration(h.TTL)),
+		autoscalersField:        fmt.Sprintf("%s chooses the replicas of %s, so they are not the operator's to repair", managers.Autoscaler(h.Changes.Primary().Target.Object), h.Changes.Target()),
+		recreatedUnderCleanup:   fmt.Sprintf("something created %s again, so the operator had no reason to clean up", h.last().target.ref),
 		ttlTooShort:             fmt.Sprintf("the ttl of %s ended the fault before the recoveryTimeout of %s", phrase.Duration(h.TTL), h.timeout()),
 	}[d]
 }
@@ -187,9 +214,26 @@ func (h *history) remarks() (notes []string) {
 		if len(drift.Renewed) > 0 {
 			notes = append(notes, fmt.Sprintf("%s has a new certificate in %s", drift.ref, compare.Paths(drift.Renewed)))
 		}
+		if len(drift.Others) > 0 {
+			notes = append(notes, fmt.Sprintf("%s differs in %s, which the operator had not set", drift.ref, compare.Paths(drift.Others)))
+		}
 		if len(drift.Annotated) > 0 {
 			notes = append(notes, fmt.Sprintf("%s has new values in the annotations %s", drift.ref, strings.Join(drift.Annotated, ", ")))
 		}
+	}
+	if h.releasedAt > 0 {
+		notes = append(notes, "another controller's finalizer held it for "+phrase.Duration(h.releasedAt)+", which does not count as the operator's time")
+	}
+	var excused []cluster.Ref
+	for _, c := range h.Changes {
+		for _, item := range c.Doomed() {
+			if item.Excused && h.Hypothesis.Expect == experiments.Repair {
+				excused = append(excused, item.Ref())
+			}
+		}
+	}
+	if len(excused) > 0 {
+		notes = append(notes, "not expected back, because others made it or the operator makes it only once: "+abridge(excused))
 	}
 	if h.cutShort() {
 		notes = append(notes, "the fault was aborted after "+phrase.Duration(h.end)+", so the repair was not judged")
@@ -209,18 +253,6 @@ func (c crashes) String() string {
 		return fmt.Sprintf("the container %s of %s crashed %d times", c.container, c.pod, c.count)
 	}
 	return fmt.Sprintf("the container %s of %s is in CrashLoopBackOff", c.container, c.pod)
-}
-
-func (p dependentProblem) String() string {
-	return map[problemKind]string{
-		dependentMissing:   fmt.Sprintf("%s is missing", p.ref),
-		siblingMissing:     fmt.Sprintf("%s was deleted too, though the fault did not touch it", p.ref),
-		dependentDiffers:   fmt.Sprintf("%s differs in %s", p.ref, compare.Paths(p.diff)),
-		dependentUnready:   fmt.Sprintf("%s is not ready (%s)", p.ref, p.detail),
-		tooFewReplacements: fmt.Sprintf("%d of %d %ss are back", p.have, p.want, p.detail),
-		tooFewEndpoints:    fmt.Sprintf("%s has %d of its %d ready endpoints", p.ref, p.have, p.want),
-		noEndpointSlice:    fmt.Sprintf("%s has no EndpointSlice", p.ref),
-	}[p.kind]
 }
 
 func abridge[T fmt.Stringer](items []T) string {

@@ -1,11 +1,15 @@
 package verify
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
+	"github.com/operator-chaos/operator-chaos/experiments"
 	"github.com/operator-chaos/operator-chaos/internal/engine/scenario"
 	"github.com/operator-chaos/operator-chaos/internal/engine/trace"
+	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
+	"github.com/operator-chaos/operator-chaos/internal/kube/managers"
 )
 
 // history is all that has happened since the fault. Its times count from the fault, apart from injectedAt.
@@ -25,6 +29,15 @@ type history struct {
 	// The operator's time runs from limitFrom until limit.
 	limitFrom, limit time.Duration
 
+	// releasedAt is when other controllers' finalizers last let the operator go on.
+	releasedAt time.Duration
+	// stalled is how much of the operator's time the API server took no writes.
+	stalled time.Duration
+	// restoredByOthers names an object that another run, or `clean`, put back.
+	restoredByOthers cluster.Ref
+	rollouts         rollouts
+	// lastSeen is when the target's latest version arrived.
+	lastSeen time.Duration
 	// writes counts the operator's writes to the target, and metered its cycles by its own metrics.
 	writes                int
 	metered               *int
@@ -74,13 +87,16 @@ func (h *history) add(e trace.Event, step scenario.Step) {
 	case e.Observed != nil && e.Observed.Reread:
 		h.reread(*e.Observed, at, step)
 	case e.Observed != nil:
-		wrote := (h.liftedAt == 0 || at > h.ownWritesUntil) && slices.ContainsFunc(e.Observed.Objects, h.targets[0].isWrite)
+		wrote := h.noteVersions(e.Observed.Objects, at)
 		h.seen.update(*e.Observed)
 		h.takeSample(e.At)
 		h.justReread = false
 		if wrote {
 			h.writes, h.lastWrite = h.writes+1, max(0, e.At-h.injectedAt)
 		}
+	case e.Stalled != nil:
+		h.stalled += max(0, min(e.Stalled.To-h.injectedAt, h.limit)-max(e.Stalled.From-h.injectedAt, h.clockStart()))
+		h.outage = h.outage || 2*h.stalled > min(h.limit, h.end)-h.clockStart()
 	case e.LeftToOthers != nil:
 		h.leftToOthers = append(h.leftToOthers, e.LeftToOthers...)
 	case e.Amended != nil:
@@ -90,7 +106,8 @@ func (h *history) add(e trace.Event, step scenario.Step) {
 	case e.Mark == trace.EffectSeen:
 		h.effectSeenAt = at
 	case e.Mark == trace.Lifting:
-		h.liftedAt, h.writes = max(at, time.Nanosecond), 0
+		h.liftedAt, h.writes, h.rollouts = max(at, time.Nanosecond), 0, rollouts{}
+		h.noteLift()
 	case e.Mark == trace.Lifted:
 		h.ownWritesUntil, h.execEnded = at, true
 		h.takeSample(e.At)
@@ -108,6 +125,37 @@ func (h *history) add(e trace.Event, step scenario.Step) {
 	}
 }
 
+// hotLoop is the longest pause between two writes of an operator that wakes itself. client-go allows five requests a second by default.
+const hotLoop = 250 * time.Millisecond
+
+// noteVersions looks at who wrote the new versions, and reports whether the operator wrote the target. It comes before seen is updated.
+func (h *history) noteVersions(versions []trace.Version, at time.Duration) (wrote bool) {
+	for _, version := range versions {
+		before, after := h.seen.versions[version.Watch][version.Name].Object, version.Object
+		if version.Watch.Role != trace.Successors || after == nil || h.liftedAt > 0 && at <= h.ownWritesUntil {
+			continue
+		}
+		isTarget := slices.ContainsFunc(h.targets, func(f *faultedObject) bool { return f.Target.Ref() == version.Watch.Of })
+		isNew := before == nil || before.GetUID() != after.GetUID()
+		if h.liftedAt == 0 && managers.Restored(after) && (isNew || isTarget && !managers.Restored(before)) && !slices.Contains(h.leftToOthers, version.Watch.Of) {
+			h.restoredByOthers = cmp.Or(h.restoredByOthers, cluster.RefOf(after))
+		}
+		// A Recover's own patch, and the operator's answer to it, are meant to roll pods.
+		if h.liftedAt > 0 || h.Hypothesis.Expect != experiments.Recover {
+			h.rollouts.add(before, after, at)
+		}
+		// An operator may stamp each of its regular reconciles with the time.
+		wrote = wrote || h.targets[0].isWrite(version, at < h.lastSeen+hotLoop)
+		if isTarget {
+			h.lastSeen = at
+		}
+	}
+	return wrote
+}
+
+// clockStart is when it became the operator's turn.
+func (h *history) clockStart() time.Duration { return max(h.liftedAt, h.releasedAt) }
+
 func (h *history) begin(step scenario.Step, at time.Duration) {
 	switch step.Do {
 	case scenario.Hold:
@@ -121,6 +169,14 @@ func (h *history) begin(step scenario.Step, at time.Duration) {
 			h.liftedAt, h.limitFrom = max(h.liftedAt, backSince), at
 		}
 		h.limit = h.limitFrom + step.For
+		h.extendLimit()
+	}
+}
+
+// extendLimit gives the operator its whole time after others have kept it waiting, as far as the ttl allows.
+func (h *history) extendLimit() {
+	if h.releasedAt > 0 && h.limit > 0 {
+		h.limit = max(h.limit, min(h.releasedAt+h.Hypothesis.RecoveryTimeout.Duration, h.TTL))
 	}
 }
 
@@ -153,6 +209,10 @@ func (h *history) takeSample(at time.Duration) bool {
 	s.at, h.outage = max(last.at, at-h.injectedAt), h.outage || !s.live
 	if i := slices.IndexFunc(s.checks, func(c checkState) bool { return c.Abort && c.fails() }); i >= 0 && h.abortedBy == nil && s.at < h.abortableUntil {
 		h.abortedBy = &s.checks[i]
+	}
+	if last.heldBy != "" && s.heldBy == "" {
+		h.releasedAt = s.at
+		h.extendLimit()
 	}
 	if len(h.samples) > 1 && last.sameState(s) {
 		s.at = last.at
@@ -194,7 +254,7 @@ func (h *history) relapses() (vanished, flipped int) {
 // keepsFlipping is true once no later calm could make the verdict anything but Unstable.
 func (h *history) keepsFlipping() bool {
 	vanished, flipped := h.relapses()
-	return vanished+flipped >= 3
+	return vanished+flipped >= 3 || h.rollouts.neverEnd()
 }
 
 // cutShort says that an abort took away the operator's time to repair. Under Recover, an abort only ends the hold early.

@@ -38,6 +38,12 @@ func (s sample) awaited() string {
 		return "waiting for the API server"
 	case s.target.presence == terminating && len(s.target.finalizers) > 0:
 		return "waiting for the finalizer " + strings.Join(s.target.finalizers, ", ")
+	case s.heldBy != "":
+		return "waiting for " + s.heldBy
+	case s.target.removed && !s.correct():
+		return "it is gone; waiting for the clean-up"
+	case s.target.removed:
+		return "it is gone; checking that nothing comes back"
 	case s.target.presence == faulted:
 		return fmt.Sprintf("waiting for the fault in %s to be undone", s.target.ref)
 	case s.target.presence != back:
@@ -46,7 +52,7 @@ func (s sample) awaited() string {
 		return "it is back, but differs in " + s.target.wrongPaths() + "; waiting for the operator to correct that"
 	case s.target.unready != "":
 		return "it is back; waiting for it to be ready"
-	case len(s.dependents) > 0 || s.working() && !s.correct():
+	case len(s.problems) > 0 || s.working() && !s.correct():
 		return "it is back; waiting for its dependents"
 	case !s.checksHold():
 		return "it is back; waiting for the steady state"
@@ -97,10 +103,10 @@ func (h *history) narrate() []reports.Event {
 			add(is.at, kind, fmt.Sprintf(format, args...))
 		}
 		narrateTarget(was.target, is.target, tell)
-		if len(is.dependents) > 0 && len(was.dependents) == 0 {
-			tell(reports.WrongEvent, "%s", abridge(is.dependents))
-		} else if len(is.dependents) == 0 && len(was.dependents) > 0 && is.target.presence == back {
-			tell(reports.RightEvent, "its dependents are back")
+		if len(is.problems) > 0 && len(was.problems) == 0 {
+			tell(reports.WrongEvent, "%s", abridge(is.problems))
+		} else if len(is.problems) == 0 && len(was.problems) > 0 && is.target.presence == back {
+			tell(reports.RightEvent, "%s", cmp.Or(map[reports.Code]string{reports.DependentsNotRecovered: "its dependents are back", reports.NotCleanedUp: "all that it made is gone"}[was.problems[0].code()], "that is over"))
 		}
 		for k, check := range is.checks {
 			if failed := was.checks[k].fails(); !failed && check.fails() {
@@ -143,9 +149,12 @@ func (h *history) narrate() []reports.Event {
 func narrateTarget(was, is targetState, tell func(reports.EventKind, string, ...any)) {
 	arrived := is.presence == back && (was.presence != back || was.uid != is.uid)
 	came := "it came back"
-	if was.presence == faulted {
+	switch {
+	case is.removed && is.uid == "":
+		came = "it is gone"
+	case was.presence == faulted:
 		came = "the fault is undone"
-	} else if is.name != is.ref.Name && is.name != "" {
+	case is.name != is.ref.Name && is.name != "":
 		came += " as " + is.name
 	}
 	switch {

@@ -3,6 +3,7 @@ package verify
 import (
 	"slices"
 
+	"github.com/operator-chaos/operator-chaos/experiments"
 	"github.com/operator-chaos/operator-chaos/internal/kube/compare"
 	"github.com/operator-chaos/operator-chaos/reports"
 )
@@ -17,10 +18,14 @@ var rubric = []struct {
 	{reports.NotRecreated, reports.Failed, 100, (*history).notRecreated},
 	{reports.NotRepaired, reports.Failed, 100, func(h *history) bool { return !h.cameBack() && h.last().target.presence == faulted }},
 	{reports.NotRecovered, reports.Failed, 100, (*history).notRecovered},
+	{reports.NotCleanedUp, reports.Failed, 100, func(h *history) bool { return len(h.problems(reports.NotCleanedUp)) > 0 || h.stillLeaving() }},
 	{reports.StuckTerminating, reports.Failed, 100, (*history).stuckTerminating},
 	{reports.SpecDrift, reports.Failed, 60, func(h *history) bool { return len(h.last().target.drift.Content) > 0 && !h.unstable() }},
+	{reports.BrokenReference, reports.Failed, 60, hasProblem(reports.BrokenReference)},
 	{reports.OperatorCrashLoop, reports.Failed, 60, func(h *history) bool { return h.crashLoop() != nil }},
-	{reports.DependentsNotRecovered, reports.Failed, 50, func(h *history) bool { return len(h.last().dependents) > 0 && !h.keepsFlipping() }},
+	{reports.DependentsNotRecovered, reports.Failed, 50, hasProblem(reports.DependentsNotRecovered)},
+	{reports.Duplicated, reports.Failed, 50, hasProblem(reports.Duplicated)},
+	{reports.LeftBehind, reports.Failed, 50, hasProblem(reports.LeftBehind)},
 	{reports.Unstable, reports.Failed, 50, (*history).unstable},
 	{reports.CollateralDamage, reports.Degraded, 25, func(h *history) bool { return len(h.collateralChecks()) > 0 || h.restarted() }},
 	{reports.DataRegenerated, reports.Degraded, 20, func(h *history) bool { return h.drifted(regenerated) }},
@@ -32,10 +37,24 @@ var rubric = []struct {
 // needNoTime lists what can be held against an operator whose time was cut short.
 var needNoTime = []reports.Code{reports.OperatorCrashLoop, reports.CollateralDamage}
 
+func hasProblem(code reports.Code) func(*history) bool {
+	return func(h *history) bool { return len(h.problems(code)) > 0 && !h.keepsFlipping() }
+}
+
+// problems returns those at the end that earn this code.
+func (h *history) problems(code reports.Code) []problem {
+	return slices.DeleteFunc(slices.Clone(h.last().problems), func(p problem) bool { return p.code() != code })
+}
+
+// stillLeaving says that a Cleanup's target is in its grace period.
+func (h *history) stillLeaving() bool {
+	return h.Hypothesis.Expect == experiments.Cleanup && !h.cameBack() && !h.stuckTerminating()
+}
+
 func (h *history) cameBack() bool { return slices.ContainsFunc(h.samples, sample.targetIsBack) }
 
 func (h *history) notRecreated() bool {
-	return !h.cameBack() && h.last().target.presence != faulted && !h.stuckTerminating()
+	return !h.cameBack() && h.last().target.presence != faulted && !h.stuckTerminating() && !h.stillLeaving()
 }
 
 func (h *history) stuckTerminating() bool {
@@ -76,7 +95,7 @@ func (h *history) flaps() bool {
 
 func (h *history) unstable() bool {
 	vanished, _ := h.relapses()
-	return h.flaps() || vanished > 0 || h.cameBack() && !h.last().targetIsBack()
+	return h.flaps() || h.keepsRolling() || vanished > 0 || h.cameBack() && !h.last().targetIsBack()
 }
 
 // collateralChecks returns the checks that broke for a while though they should not have, as each first broke.

@@ -1,9 +1,11 @@
 package verify
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/operator-chaos/operator-chaos/experiments"
@@ -18,11 +20,14 @@ import (
 type sample struct {
 	at     time.Duration
 	target targetState
-	// dependents lists what is not back, and dependentDrift how those that are back differ.
-	dependents     []dependentProblem
+	// problems lists what else is wrong, and dependentDrift how the dependents and siblings that are there differ.
+	problems       []problem
 	dependentDrift []namedDrift
 	checks         []checkState
 	operator       operatorState
+	// heldBy names another controller's finalizer that keeps the operator waiting.
+	heldBy string
+	owner  ownerState
 	// live says that all watches are up.
 	live bool
 }
@@ -43,6 +48,8 @@ type targetState struct {
 	ref      cluster.Ref
 	presence presence
 	injected []reports.Difference
+	// removed says that the target is gone for good, which under Cleanup counts as back.
+	removed bool
 	// name and uid are the successor's.
 	name       string
 	uid        types.UID
@@ -76,7 +83,7 @@ func (t targetState) progress() int {
 func (s sample) targetIsBack() bool { return s.target.presence == back }
 
 // broken says that the target, or something that was deleted with it, is missing or has other content.
-func (s sample) broken() bool { return !s.target.intact() || len(s.dependents) > 0 }
+func (s sample) broken() bool { return !s.target.intact() || len(s.problems) > 0 }
 
 func (s sample) checksHold() bool { return !slices.ContainsFunc(s.checks, checkState.fails) }
 
@@ -96,10 +103,11 @@ func (s sample) calm() bool {
 
 // sameState ignores details, so that a value that changes for ever does not grow the history for ever.
 func (s sample) sameState(other sample) bool {
-	flags := func(s sample) [9]bool {
-		return [9]bool{
-			s.target.intact(), s.target.drift.Wrong(), s.target.unready == "", len(s.dependents) == 0,
+	flags := func(s sample) [12]bool {
+		return [12]bool{
+			s.target.intact(), s.target.drift.Wrong(), s.target.unready == "", len(s.problems) == 0,
 			s.correct(), s.working(), s.live, s.operator.down, s.operator.crashLoop == nil,
+			s.heldBy == "", s.owner.gone, s.owner.changed,
 		}
 	}
 	return s.target.presence == other.target.presence && s.target.uid == other.target.uid && flags(s) == flags(other) &&
@@ -118,6 +126,8 @@ type sampler struct {
 	// execEnded says that the fault of an Exec is over, which no object shows.
 	execEnded    bool
 	leftToOthers []cluster.Ref
+	// atLift holds the members of the family as they were when the fault ended. It is nil until then.
+	atLift map[trace.Watch]*unstructured.Unstructured
 }
 
 func newSampler(seen *seenObjects, baseline trace.Baseline) *sampler {
@@ -130,6 +140,13 @@ func newSampler(seen *seenObjects, baseline trace.Baseline) *sampler {
 
 func (s *sampler) sample() sample {
 	now := sample{live: !s.seen.down, operator: s.operator.state()}
+	for _, f := range s.targets {
+		now.heldBy = cmp.Or(now.heldBy, f.othersFinalizers())
+	}
+	now.owner = s.ownerState()
+	if s.Hypothesis.Expect == experiments.Cleanup {
+		return s.cleanupSample(now)
+	}
 	var claimed []types.UID
 	s.renamed = map[cluster.Ref]string{}
 	for i, f := range s.targets {
@@ -145,15 +162,18 @@ func (s *sampler) sample() sample {
 			s.renamed[state.ref], claimed = successor.GetName(), append(claimed, successor.GetUID())
 		}
 		problems, drifts := f.dependentState(successor)
-		now.dependents, now.dependentDrift = append(now.dependents, problems...), append(now.dependentDrift, drifts...)
+		now.problems, now.dependentDrift = append(now.problems, problems...), append(now.dependentDrift, drifts...)
 	}
 	problems, drifts := s.siblingState()
-	now.dependents = append(now.dependents, slices.DeleteFunc(problems, func(p dependentProblem) bool {
-		return slices.ContainsFunc(now.dependents, func(known dependentProblem) bool { return known.ref == p.ref })
+	now.problems = append(now.problems, slices.DeleteFunc(problems, func(p problem) bool {
+		return slices.ContainsFunc(now.problems, func(known problem) bool { return known.ref == p.ref })
 	})...)
 	now.dependentDrift = append(now.dependentDrift, slices.DeleteFunc(drifts, func(d namedDrift) bool {
 		return slices.ContainsFunc(now.dependentDrift, func(known namedDrift) bool { return known.ref == d.ref })
 	})...)
+	if now.targetIsBack() {
+		now.problems = slices.Concat(now.problems, s.extraCopies(), s.brokenReferences(), s.leftBehind())
+	}
 	// When the operator is to repair an Exec, only the checks can show the fault and its repair.
 	shownByChecks := s.Hypothesis.Expect == experiments.Repair && s.Changes.Primary().Action == injectors.Exec
 	for i := range s.seen.checks {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -17,6 +18,7 @@ type seenObjects struct {
 	operator cluster.Ref
 	versions map[trace.Watch]map[string]trace.Version
 	answers  map[int]*trace.Fact
+	distrust []trace.Distrust
 	down     bool
 }
 
@@ -40,6 +42,9 @@ func (s *seenObjects) update(observation trace.Observation) {
 		}
 	}
 	maps.Copy(s.answers, observation.Answers)
+	if observation.Distrust != nil {
+		s.distrust = *observation.Distrust
+	}
 	s.down = observation.Down
 }
 
@@ -50,6 +55,22 @@ func (s *seenObjects) objects(role trace.Role, of cluster.Ref) (objects []*unstr
 		objects = append(objects, versions[name].Object)
 	}
 	return objects
+}
+
+// watchesOf returns the watches that have a role, in a fixed order.
+func (s *seenObjects) watchesOf(role trace.Role) (watches []trace.Watch) {
+	for watch := range s.versions {
+		if watch.Role == role {
+			watches = append(watches, watch)
+		}
+	}
+	slices.SortFunc(watches, func(a, b trace.Watch) int { return strings.Compare(a.Of.String(), b.Of.String()) })
+	return watches
+}
+
+// object returns the one that a watch is named after, or nil.
+func (s *seenObjects) object(watch trace.Watch) *unstructured.Unstructured {
+	return s.versions[watch][watch.Of.Name].Object
 }
 
 // check returns the state of a check. One on an object that came back under another name passes on to that successor.
@@ -64,7 +85,7 @@ func (s *seenObjects) check(i int, renamed map[cluster.Ref]string) checkState {
 	}
 	version, exists := s.versions[trace.Watch{Role: role, Of: state.Ref}][cmp.Or(renamed[state.Ref], state.Ref.Name)]
 	state.failure = version.Fails[i]
-	if !exists {
+	if !exists && !state.Absent {
 		state.failure = trace.Missing.With()
 	}
 	return state

@@ -10,6 +10,7 @@ import (
 	"github.com/operator-chaos/operator-chaos/internal/engine/trace"
 	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
 	"github.com/operator-chaos/operator-chaos/internal/kube/compare"
+	"github.com/operator-chaos/operator-chaos/internal/kube/managers"
 )
 
 // member returns a member of the family as its watch last saw it, which is nil once it is gone.
@@ -18,25 +19,50 @@ func (s *sampler) member(item change.Item) (_ *unstructured.Unstructured, watche
 	return versions[item.Object.GetName()].Object, watched
 }
 
-// siblingState says what the rest of the family has lost. While an owner asks for something else, its operator may change anything.
-func (s *sampler) siblingState() (problems []dependentProblem, drifts []namedDrift) {
+// ownerState says what someone has done to an owner of the target that the fault did not touch.
+type ownerState struct {
+	ref           cluster.Ref
+	gone, changed bool
+}
+
+func (s *sampler) ownerState() (state ownerState) {
 	for _, item := range s.Changes.Family() {
 		current, watched := s.member(item)
-		if current == nil || current.GetDeletionTimestamp() != nil {
+		isTarget := slices.ContainsFunc(s.targets, func(f *faultedObject) bool { return f.Target.Object.GetUID() == item.Object.GetUID() })
+		if watched && item.Fate == change.Owner && !isTarget && !item.StillAsks(current) {
+			return ownerState{item.Ref(), !isAlive(current), isAlive(current)}
+		}
+	}
+	return state
+}
+
+func isAlive(object *unstructured.Unstructured) bool {
+	return object != nil && object.GetDeletionTimestamp() == nil
+}
+
+// siblingState says what the rest of the family has lost. While an owner asks for something else, its operator may change anything.
+func (s *sampler) siblingState() (problems []problem, drifts []namedDrift) {
+	for _, item := range s.Changes.Family() {
+		current, watched := s.member(item)
+		if !isAlive(current) {
 			current = cmp.Or(s.Changes.NextVersion(item, s.seen.objects(trace.Successors, item.Ref())), current)
 		}
 		switch {
-		case !watched, !item.IsJudged(), slices.Contains(s.leftToOthers, item.Ref()):
+		case !watched, !item.IsJudged(), item.Made, slices.Contains(s.leftToOthers, item.Ref()):
 		case item.Fate == change.Owner:
 			if !item.StillAsks(current) {
 				return nil, nil
 			}
-		case current == nil, current.GetDeletionTimestamp() != nil:
-			problems = append(problems, dependentProblem{kind: siblingMissing, ref: item.Ref()})
+		case !isAlive(current):
+			problems = append(problems, problem{kind: siblingMissing, ref: item.Ref()})
 		default:
 			loss := compare.Loss(item.Object, current, s.targets[0].ignore...)
+			if loss.Wrong() && current.GetUID() != item.Object.GetUID() {
+				others := managers.OthersFields(item.Object, current, s.targets[0].operator)
+				loss = compare.Loss(item.Object, current, slices.Concat(s.targets[0].ignore, others)...)
+			}
 			if len(loss.Content) > 0 {
-				problems = append(problems, dependentProblem{kind: dependentDiffers, ref: item.Ref(), diff: loss.Content})
+				problems = append(problems, problem{kind: dependentDiffers, ref: item.Ref(), diff: loss.Content})
 			}
 			if loss.LosesData() {
 				drifts = append(drifts, namedDrift{item.Ref(), loss})

@@ -1,7 +1,9 @@
 package verify
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -14,7 +16,9 @@ import (
 	"github.com/operator-chaos/operator-chaos/injectors"
 	"github.com/operator-chaos/operator-chaos/internal/engine/trace"
 	"github.com/operator-chaos/operator-chaos/internal/kube/compare"
+	"github.com/operator-chaos/operator-chaos/internal/kube/fieldpath"
 	"github.com/operator-chaos/operator-chaos/internal/kube/kinds"
+	"github.com/operator-chaos/operator-chaos/internal/kube/managers"
 )
 
 // targetState returns the state of the change's object and, once that is back, the object. Claimed lists the successors of other targets.
@@ -65,11 +69,41 @@ func (f *faultedObject) targetState(claimed []types.UID, execEnded bool) (target
 		was = f.Reset(current)
 	}
 	state.presence, state.name, state.uid = back, current.GetName(), current.GetUID()
-	state.drift, state.unready = compare.Objects(was, current, f.ignore...), compare.LessReady(f.Target.Object, current)
+	state.drift, state.unready = compare.ByOperator(was, current, f.operator, f.ignore...), compare.LessReady(f.Target.Object, current)
+	if f.repairedBy == nil {
+		f.repairedBy = new(f.authorsOf(current))
+	}
 	if f.wasRenewed {
 		state.unready = f.unrenewed(current)
 	}
 	return state, current
+}
+
+// authorsOf returns who created a successor, or who wrote the patched fields.
+func (f *faultedObject) authorsOf(current *unstructured.Unstructured) (names managers.Names) {
+	if current.GetUID() != f.Target.Object.GetUID() {
+		return managers.Creators(current)
+	}
+	for _, edit := range f.Edits {
+		// Field managers know the entries of a list by other keys than an edit does.
+		keys := edit.Path[:slices.IndexFunc(append(slices.Clip(edit.Path), fieldpath.Step{}), func(step fieldpath.Step) bool { return step.Kind != fieldpath.Quoted })]
+		names = names.With(managers.Of(current, keys))
+	}
+	return names
+}
+
+// othersFinalizers says which finalizers of other controllers hold a deleted object, so that the operator cannot replace it yet.
+func (f *faultedObject) othersFinalizers() string {
+	for _, item := range f.Doomed() {
+		original := f.original(item)
+		if original == nil || original.GetDeletionTimestamp() == nil {
+			continue
+		}
+		if finalizers := managers.OthersFinalizers(original, f.operator); len(finalizers) > 0 {
+			return fmt.Sprintf("the finalizer %s of %s", strings.Join(finalizers, ", "), item.Ref())
+		}
+	}
+	return ""
 }
 
 // isPatched reports whether the watch has caught up with the patch.
@@ -111,7 +145,8 @@ func (f *faultedObject) unrenewed(current *unstructured.Unstructured) string {
 }
 
 // isWrite reports whether a new version is the operator's creation or rewrite of the target or its successor.
-func (f *faultedObject) isWrite(version trace.Version) bool {
+// A new time in an annotation counts only if withStamps is set.
+func (f *faultedObject) isWrite(version trace.Version, withStamps bool) bool {
 	before, after := f.seen.versions[version.Watch][version.Name].Object, version.Object
 	switch {
 	case after == nil, version.Watch != trace.Watch{Role: trace.Successors, Of: f.Target.Ref()}, f.Action == injectors.Create:
@@ -123,5 +158,9 @@ func (f *faultedObject) isWrite(version trace.Version) bool {
 	case slices.Contains(f.Target.Siblings, after.GetUID()):
 		return false
 	}
-	return before == nil || before.GetUID() != after.GetUID() || compare.Written(before, after, f.ignore...)
+	if before == nil || before.GetUID() != after.GetUID() {
+		return true
+	}
+	ignore := slices.Concat(f.ignore, managers.OthersFields(before, after, f.operator))
+	return compare.Written(before, after, ignore...) || withStamps && compare.Stamped(before, after, ignore...)
 }

@@ -20,26 +20,41 @@ import (
 
 // savedTraces has a row for each file in testdata/traces: its verdict, score and violations, and something that its text must say.
 var savedTraces = map[string]struct{ verdict, says string }{
-	"prompt":              {"Resilient 100", "everything stayed right"},
-	"same-secret":         {"Resilient 100", "it came back"},
-	"held":                {"Resilient 100", "the fault has been held, and is reverted"},
-	"late-selector":       {"Resilient 100", "its content is as it was"},
-	"slow-but-in-time":    {"Resilient 100", "check 2 holds again"},
-	"slow-finalizer":      {"Resilient 100", "it is gone"},
-	"ignored-selector":    {"Resilient 100", "1 reconcile cycle"},
-	"ignored-password":    {"Resilient 100", "1 reconcile cycle"},
-	"ignored-label":       {"Resilient 100", "1 reconcile cycle"},
-	"missing-watch":       {"Failed 0 NotRecreated", "can rebuild it but does not watch it"},
-	"never-ready":         {"Failed 0 NotRecovered", "has the condition Ready=False"},
-	"wrong-selector":      {"Failed 40 SpecDrift", `spec.selector.app: "web" → "web-old"`},
-	"forgotten-dependent": {"Failed 50 DependentsNotRecovered", "web-routes is missing"},
-	"flapping":            {"Failed 50 Unstable", "3 times"},
-	"collateral":          {"Degraded 75 CollateralDamage", "web-config does not exist"},
-	"new-password":        {"Degraded 80 DataRegenerated", `data.password: "(hidden)" → "(changed)"`},
-	"lost-label":          {"Degraded 80 MetadataDrift", `lost labels["app.kubernetes.io/name"]`},
-	"lost-owner":          {"Degraded 80 MetadataDrift", "lost ownerReferences[name=web]"},
-	"slow":                {"Degraded 85 SlowRecovery", "1ms is expected"},
-	"hot-loop":            {"Degraded 85 ExcessiveReconciles", "by its writes, and 10 are allowed"},
+	"autoscaled":              {"Resilient 100", "it came back"},
+	"policy-report":           {"Resilient 100", "it came back"},
+	"injected-pull-secret":    {"Resilient 100", "not expected back"},
+	"slow-cloud":              {"Resilient 100", "does not count as the operator's time"},
+	"stamped":                 {"Resilient 100", "it came back"},
+	"cleaned-up":              {"Resilient 100", "it is gone"},
+	"not-cleaned-up":          {"Failed 0 NotCleanedUp", "/root is still there"},
+	"stale-ca-bundle":         {"Failed 40 BrokenReference", "does not trust the new certificate in tls.crt"},
+	"two-successors":          {"Failed 50 Duplicated", "one copy too many"},
+	"key-stays":               {"Failed 50 LeftBehind", `data.extra: `},
+	"swapping-environment":    {"Failed 50 Unstable", "each change is a rollout"},
+	"restored-by-another-run": {"Inconclusive", "by another run"},
+	"repaired-by-kubernetes":  {"Inconclusive", "Kubernetes, not the operator"},
+	"owner-deleted":           {"Inconclusive", "was deleted during the run"},
+	"frozen-server":           {"Inconclusive", "out of reach"},
+	"prompt":                  {"Resilient 100", "everything stayed right"},
+	"same-secret":             {"Resilient 100", "it came back"},
+	"held":                    {"Resilient 100", "the fault has been held, and is reverted"},
+	"late-selector":           {"Resilient 100", "its content is as it was"},
+	"slow-but-in-time":        {"Resilient 100", "check 2 holds again"},
+	"slow-finalizer":          {"Resilient 100", "it is gone"},
+	"ignored-selector":        {"Resilient 100", "1 reconcile cycle"},
+	"ignored-password":        {"Resilient 100", "1 reconcile cycle"},
+	"ignored-label":           {"Resilient 100", "1 reconcile cycle"},
+	"missing-watch":           {"Failed 0 NotRecreated", "can rebuild it but does not watch it"},
+	"never-ready":             {"Failed 0 NotRecovered", "has the condition Ready=False"},
+	"wrong-selector":          {"Failed 40 SpecDrift", `spec.selector.app: "web" → "web-old"`},
+	"forgotten-dependent":     {"Failed 50 DependentsNotRecovered", "web-routes is missing"},
+	"flapping":                {"Failed 50 Unstable", "3 times"},
+	"collateral":              {"Degraded 75 CollateralDamage", "web-config does not exist"},
+	"new-password":            {"Degraded 80 DataRegenerated", `data.password: "(hidden)" → "(changed)"`},
+	"lost-label":              {"Degraded 80 MetadataDrift", `lost labels["app.kubernetes.io/name"]`},
+	"lost-owner":              {"Degraded 80 MetadataDrift", "lost ownerReferences[name=web]"},
+	"slow":                    {"Degraded 85 SlowRecovery", "1ms is expected"},
+	"hot-loop":                {"Degraded 85 ExcessiveReconciles", "by its writes, and 10 are allowed"},
 }
 
 func read(t *testing.T, path string) []trace.Event {
@@ -103,6 +118,6 @@ func TestAnEditedTraceStillGetsAVerdict(t *testing.T) {
 			}
 		}
 		result := verify.Judge(events)
-		assert.Assert(t, result.Verdict != "" && (result.Score == nil) == (result.Verdict == reports.Inconclusive))
+		assert.Assert(t, result.Verdict != "" && (result.Score == nil) == (result.Verdict == reports.Inconclusive || result.Verdict == reports.Skipped))
 	})
 }

@@ -44,13 +44,16 @@ func (t *Timeline) Deadline() time.Duration {
 }
 
 func (h *history) endsAt() time.Duration {
-	if h.keepsFlipping() && !h.blind {
+	if (h.keepsFlipping() || h.last().owner.gone) && !h.blind {
 		return 0
+	}
+	if h.last().heldBy != "" {
+		return max(h.limit, h.TTL)
 	}
 	if correctSince, _ := h.since(sample.correct); !h.last().calm() || correctSince > h.limit {
 		return h.limit
 	}
-	end := h.lastChange + h.Settle
+	end := max(h.lastChange, min(h.rollouts.last, h.limit)) + h.Settle
 	if h.writes <= h.Hypothesis.MaxReconcileCycles {
 		// Only waiting shows whether the writes stop.
 		end = max(end, min(h.lastWrite, h.limit)+h.Settle)
@@ -61,7 +64,7 @@ func (h *history) endsAt() time.Duration {
 // Unsteady says how the steady state fails now, in a sentence for each failure.
 func (t *Timeline) Unsteady() (failures []string) {
 	for i := range t.seen.checks {
-		if check := t.seen.check(i, nil); check.failure != nil {
+		if check := t.seen.check(i, nil); check.failure != nil && !check.Afterwards {
 			failures = append(failures, check.String())
 		}
 	}
@@ -79,6 +82,9 @@ func (t *Timeline) AllCorrect() bool { return t.fault.last().correct() }
 
 // Aborted reports whether a check ended the fault before the operator had had its time.
 func (t *Timeline) Aborted() bool { return t.fault.cutShort() }
+
+// HeldByOthers reports whether another controller's finalizer has held a deleted object for the whole ttl.
+func (t *Timeline) HeldByOthers() bool { return t.fault.over && t.fault.last().heldBy != "" }
 
 // Blind reports whether the API server was out of reach at the end, so that no verdict can follow.
 func (t *Timeline) Blind() bool { return t.fault.blind }

@@ -63,6 +63,7 @@ func (c *cascade) run(ctx context.Context) error {
 			}
 		}
 	}
+	excuseUnexpected(c.items)
 	for _, object := range c.shared {
 		c.items = append(c.items, Item{Object: object, Fate: Survives})
 	}

@@ -98,6 +98,10 @@ type Item struct {
 	Fate   Fate                       `json:"fate"`
 	// Siblings are the objects with the same generated name that were already there.
 	Siblings []types.UID `json:"siblings,omitempty"`
+	// Excused marks an object that is not the operator's to bring back or to keep.
+	Excused bool `json:"excused,omitempty"`
+	// Made marks a member of the family that the operator made for the target, and has to remove with it.
+	Made bool `json:"made,omitempty"`
 	// Objection says why the object could not be put back, once a rehearsal has found that.
 	Objection string `json:"-"`
 }
@@ -128,7 +132,12 @@ const (
 )
 
 // IsJudged reports whether a verdict looks at this member of a family.
-func (i Item) IsJudged() bool { return i.Fate == Owner || i.Fate == Sibling }
+func (i Item) IsJudged() bool { return i.Fate == Owner || i.Fate == Sibling && !i.Excused || i.Made }
+
+// MayBeSuperseded reports whether another version, under another name, may take the object's place.
+func (i Item) MayBeSuperseded() bool {
+	return (i.Fate == Sibling || i.Excused) && compare.Versioned(i.Object)
+}
 
 // Ref names the Item's object.
 func (i Item) Ref() cluster.Ref { return cluster.RefOf(i.Object) }

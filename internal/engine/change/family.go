@@ -36,6 +36,15 @@ func (p Plan) Members() []Item {
 	return slices.DeleteFunc(slices.Clone(p.Family()), func(item Item) bool { return item.Fate == Owner })
 }
 
+// MembersIn returns what is under the top owners of the plan's targets now, without the pods and the like.
+func (p Plan) MembersIn(ownership *cluster.Ownership) (members []cluster.Owned) {
+	target := p.Primary().Target.Object
+	for _, top := range ownership.Tops(referenceTo(target), target.GetOwnerReferences()) {
+		members = append(members, lasting(ownership, top.UID)...)
+	}
+	return members
+}
+
 // FamilyQuery says what ReadFamily cannot learn from the plan.
 type FamilyQuery struct {
 	// Named is the owner that the experiment names, for an operator that sets no owner reference. It may be nil.
@@ -46,6 +55,9 @@ type FamilyQuery struct {
 	MayWriteIn func(namespace string) bool
 	// Confined leaves out all that is outside the target's namespace, whose tenants can read the journal.
 	Confined bool
+	// Cleanup says that the operator is to remove all that it made for the target, and also the objects in Absent.
+	Cleanup bool
+	Absent  []cluster.Ref
 }
 
 // familyReader collects a family.
@@ -81,10 +93,27 @@ func ReadFamily(ctx context.Context, client *cluster.Client, plan Plan, query Fa
 			return nil, err
 		}
 	}
+	if query.Cleanup {
+		if err := f.markMade(ctx, plan); err != nil {
+			return nil, err
+		}
+	}
+	f.excuseOthers(plan)
 	if len(f.items) == 1 && f.items[0].Object == plan.Primary().Target.Object {
 		return nil, nil
 	}
 	return f.items, nil
+}
+
+// excuseOthers marks the siblings that another controller keeps.
+func (f *familyReader) excuseOthers(plan Plan) {
+	lineage := Lineage{operator: plan.WithFamily(f.items).Operator(), objects: []*unstructured.Unstructured{plan.Primary().Target.Object}}
+	for _, item := range f.items {
+		lineage.objects = append(lineage.objects, item.Object)
+	}
+	for i, item := range f.items {
+		f.items[i].Excused = item.Fate == Sibling && lineage.isMadeByOthers(item.Object)
+	}
 }
 
 func (f *familyReader) addRelatives(ctx context.Context, c Change, top metav1.OwnerReference) error {
@@ -193,7 +222,7 @@ func (f *familyReader) add(ctx context.Context, members []cluster.Owned, fate Fa
 
 func (f *familyReader) include(ctx context.Context, objects []*unstructured.Unstructured, fate Fate) error {
 	for _, object := range objects {
-		if object == nil || f.seen[object.GetUID()] || object.GetDeletionTimestamp() != nil || f.Locked(cluster.RefOf(object)) || isToken(object) {
+		if object == nil || f.seen[object.GetUID()] || object.GetDeletionTimestamp() != nil || f.Locked(cluster.RefOf(object)) || isToken(object) || kinds.IsIssuedToOwner(object) {
 			continue
 		}
 		f.seen[object.GetUID()] = true
@@ -232,6 +261,9 @@ func (c Change) finalized() (objects []*unstructured.Unstructured) {
 // is named after the object, and elsewhere what names the object. What those objects own would go with them.
 func (f *familyReader) addNearby(ctx context.Context, c Change) error {
 	finalized := c.finalized()
+	if f.Cleanup {
+		finalized = append(finalized, c.Target.Object)
+	}
 	if len(finalized) == 0 {
 		return nil
 	}

@@ -1,8 +1,11 @@
 package change
 
 import (
+	"slices"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
 	"github.com/operator-chaos/operator-chaos/internal/kube/compare"
@@ -11,7 +14,7 @@ import (
 
 // IsHistory reports whether the object is a record of the past, which no controller would create again.
 func IsHistory(object *unstructured.Unstructured) bool {
-	return kinds.IsOldRevision(object) || compare.Finished(object)
+	return kinds.IsOldRevision(object) || compare.Finished(object) || kinds.IsIssuedToOwner(object)
 }
 
 // fateOf says what becomes of an object that is deleted along with its parent.
@@ -26,6 +29,21 @@ func fateOf(object *unstructured.Unstructured, parent Item) Fate {
 		return Tied
 	}
 	return Restore
+}
+
+// excuseUnexpected marks the dependents that the operator is not expected to bring back. They are restored all the same.
+func excuseUnexpected(items []Item) {
+	var objects []*unstructured.Unstructured
+	for _, item := range items {
+		objects = append(objects, item.Object)
+	}
+	lineage, excused := LineageOf(objects[0], objects), map[types.UID]bool{}
+	for i, item := range items[1:] {
+		underExcused := slices.ContainsFunc(item.Object.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return excused[owner.UID] })
+		if item.Fate == Restore && len(item.Object.GetOwnerReferences()) > 0 && (underExcused || lineage.WhyNotExpected(item.Object) != "") {
+			items[i+1].Excused, excused[item.Object.GetUID()] = true, true
+		}
+	}
 }
 
 // targetFate leaves a deleted Pod to its controller only if that is one of Kubernetes' own. An operator may fail to replace it.

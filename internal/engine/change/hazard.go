@@ -136,6 +136,15 @@ func (c *Change) readPodClaims(ctx context.Context, client *cluster.Client) erro
 	return nil
 }
 
+// TokenHolders returns the running pods that outlive a ServiceAccount which the change deletes, and its token.
+func (c Change) TokenHolders() []*unstructured.Unstructured {
+	return slices.DeleteFunc(slices.Clone(c.Disturbed), func(pod *unstructured.Unstructured) bool {
+		return !kinds.HasStarted(pod) || !kinds.MountsToken(pod) || !slices.ContainsFunc(c.Doomed(), func(item Item) bool {
+			return kinds.ServiceAccount.Is(item.Object) && item.Ref().Name == kinds.AccountOf(pod)
+		})
+	})
+}
+
 // readTokenHolders finds the pods that run as a ServiceAccount which the change may delete. A token is bound to its
 // account's uid, and the kubelet renews it only after most of an hour.
 func (c *Change) readTokenHolders(ctx context.Context, client *cluster.Client) error {

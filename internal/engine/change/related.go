@@ -28,7 +28,7 @@ func kinship(meta cluster.Meta, owner *unstructured.Unstructured) Fate {
 }
 
 func metaOf(object *unstructured.Unstructured) cluster.Meta {
-	return cluster.Meta{Name: object.GetName(), Labels: object.GetLabels()}
+	return cluster.Meta{Namespace: object.GetNamespace(), Name: object.GetName(), Labels: object.GetLabels(), Annotations: object.GetAnnotations()}
 }
 
 // isRelated reports whether anything links an object to one of the others.
@@ -45,19 +45,28 @@ func isLinked(object, other *unstructured.Unstructured) bool {
 
 // distantKinship is kinship for an object outside the owners' namespace, which could belong to a namesake elsewhere.
 func distantKinship(meta cluster.Meta, owners []*unstructured.Unstructured) (fate Fate) {
-	values := slices.AppendSeq(slices.Collect(maps.Values(meta.Labels)), maps.Values(meta.Annotations))
-	has := func(word string) bool {
-		return word == "" || hasWord(meta.Name, word) || slices.ContainsFunc(values, func(value string) bool { return hasWord(value, word) })
-	}
 	for _, owner := range owners {
 		switch name := owner.GetName(); {
-		case has(string(owner.GetUID())), meta.Namespace == "" && slices.Contains(values, name), owner.GetNamespace() != "" && has(name) && has(owner.GetNamespace()):
+		case namesExactly(meta, owner), meta.Namespace == "" && slices.Contains(valuesOf(meta), name):
 			return Nearby
-		case has(name) && (meta.Namespace == "" || owner.GetNamespace() == ""):
+		case hasAnywhere(meta, name) && (meta.Namespace == "" || owner.GetNamespace() == ""):
 			fate = Bystander
 		}
 	}
 	return fate
+}
+
+// namesExactly reports whether an object has the owner's uid, or both its name and its namespace.
+func namesExactly(meta cluster.Meta, owner *unstructured.Unstructured) bool {
+	return hasAnywhere(meta, string(owner.GetUID())) || hasAnywhere(meta, owner.GetName()) && hasAnywhere(meta, owner.GetNamespace())
+}
+
+func valuesOf(meta cluster.Meta) []string {
+	return slices.AppendSeq(slices.Collect(maps.Values(meta.Labels)), maps.Values(meta.Annotations))
+}
+
+func hasAnywhere(meta cluster.Meta, word string) bool {
+	return word != "" && slices.ContainsFunc(append(valuesOf(meta), meta.Name), func(text string) bool { return hasWord(text, word) })
 }
 
 var separators = strings.NewReplacer("/", "-", ".", "-", ":", "-", "_", "-")

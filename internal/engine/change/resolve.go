@@ -211,9 +211,9 @@ func (i Item) Candidates(ctx context.Context, client *cluster.Client) (cluster.S
 	original := i.Object
 	resource, err := client.Resolve(ctx, original.GetAPIVersion(), original.GetKind())
 	selection := cluster.Selection{Resource: resource, Namespace: original.GetNamespace()}
-	if compare.Generated(original) || i.Fate == Sibling && compare.Versioned(original) {
+	if compare.Generated(original) || i.MayBeSuperseded() {
 		selection.Keep = func(candidate *unstructured.Unstructured) bool {
-			return compare.CanReplace(original, candidate) || i.Fate == Sibling && compare.Supersedes(candidate, original)
+			return compare.CanReplace(original, candidate) || i.MayBeSuperseded() && compare.Supersedes(candidate, original)
 		}
 	} else {
 		selection.Name = original.GetName()

@@ -124,6 +124,9 @@ func (e *Executor) Stop(verdict reports.Verdict, reason *trace.Fact, interrupted
 
 func (e *Executor) stopFor(ctx context.Context, err error) {
 	switch {
+	case e.Run.Scanned && errors.As(err, new(*backup.Locked)):
+		// A scan passes over what is refused, but this object could have been tested.
+		e.Stop(reports.Inconclusive, trace.Quoted.With(err.Error()), false)
 	case fault.IsRefusal(err):
 		e.Stop(reports.Refused, trace.Quoted.With(err.Error()), false)
 	case ctx.Err() != nil:

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/operator-chaos/operator-chaos/backup"
+	"github.com/operator-chaos/operator-chaos/injectors"
 	"github.com/operator-chaos/operator-chaos/internal/engine/scenario"
 	"github.com/operator-chaos/operator-chaos/internal/engine/trace"
 	"github.com/operator-chaos/operator-chaos/reports"
@@ -17,6 +18,10 @@ func (e *Executor) lift(ctx context.Context, _ scenario.Step) (endedEarly error)
 	if e.timeline.AllCorrect() {
 		// The operator has ended the fault itself.
 		return nil
+	}
+	if e.Fault.Changes.Primary().Action == injectors.Patch {
+		// This finds what the operator has created in answer to the patch.
+		e.reread(ctx, false)
 	}
 	e.record(trace.Event{Mark: trace.Lifting})
 	if lasted := e.Fault.Injection.Lasted; lasted != nil {
@@ -42,11 +47,14 @@ func (e *Executor) lift(ctx context.Context, _ scenario.Step) (endedEarly error)
 }
 
 func (e *Executor) confirm(ctx context.Context, _ scenario.Step) error {
-	if e.lifted && !e.Fault.Client.Now().Before(e.journal.Expires()) {
-		return nil
+	outlastedTTL := e.lifted && !e.Fault.Client.Now().Before(e.journal.Expires())
+	if !outlastedTTL {
+		if err := e.journal.Confirm(ctx); err != nil && !e.timeline.Blind() {
+			return err
+		}
 	}
-	if err := e.journal.Confirm(ctx); err != nil && !e.timeline.Blind() {
-		return err
+	for _, stall := range e.journal.Stalls() {
+		e.record(trace.Event{Stalled: &trace.Period{From: stall.From.Sub(e.start), To: stall.To.Sub(e.start)}})
 	}
 	return nil
 }
@@ -54,7 +62,7 @@ func (e *Executor) confirm(ctx context.Context, _ scenario.Step) error {
 // revert returns no error: a revert that fails is in the result, beside the verdict.
 func (e *Executor) revert(ctx context.Context, _ scenario.Step) error {
 	result := e.timeline.Result()
-	options := backup.RevertOptions{Stuck: violates(result, reports.StuckTerminating), SeenCorrect: result.Verdict == reports.Resilient}
+	options := backup.RevertOptions{Stuck: violates(result, reports.StuckTerminating) || e.timeline.HeldByOthers(), SeenCorrect: result.Verdict == reports.Resilient}
 	e.catchUp(ctx)
 	options.Untouched, options.LeftToOthers = e.timeline.Untouched(), e.timeline.LeftToOthers()
 	if ctx.Err() != nil {

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -77,7 +78,13 @@ func Plan(ctx context.Context, request Request) Fault {
 	return f
 }
 
-func (f *Fault) check(context.Context) error { return Refuse(f.Policy.Refusals(f.Changes)...) }
+func (f *Fault) check(context.Context) error {
+	spec := f.Experiment.Spec
+	if spec.Hypothesis.Expect == experiments.Cleanup && slices.ContainsFunc(f.Changes.Targets(), func(c change.Change) bool { return c.Action != injectors.Delete }) {
+		return Refuse("hypothesis.expect is Cleanup, which needs a fault that only deletes, such as ResourceDeletion, and not " + spec.Injection.Type)
+	}
+	return Refuse(f.Policy.Refusals(f.Changes)...)
+}
 
 func (f *Fault) resolveForbidden(ctx context.Context) (err error) {
 	f.Policy.Forbidden, err = f.Client.ParsePatterns(ctx, f.Policy.BlastRadius.ForbiddenResources)
@@ -99,6 +106,8 @@ func (f *Fault) Read(ctx context.Context, explain func(context.Context, change.P
 			return cmp.Or(explain(ctx, change.Plan{c}), err)
 		}
 		read.Orphans = read.CanOrphan() && len(read.Gaps.Forbidden) > 0 && !f.Policy.Allows(experiments.UnlistedDependents)
+		// As with kubectl, the dependents go too, whatever the object's own finalizer says.
+		read.Orphans = read.Orphans || read.CanOrphan() && slices.Contains(read.Target.Object.GetFinalizers(), metav1.FinalizerOrphanDependents)
 		changes = append(changes, read)
 	}
 	f.Changes = changes.Disturbing(f.disturbed)
@@ -108,6 +117,9 @@ func (f *Fault) Read(ctx context.Context, explain func(context.Context, change.P
 // ReadFamily comes after Read. It leaves out the objects that are locked.
 func (f *Fault) ReadFamily(ctx context.Context, store *backup.Store, locked func(cluster.Ref) bool) error {
 	query := change.FamilyQuery{Locked: locked, MayWriteIn: f.Policy.AllowsNamespace, Confined: store.Confines(ctx, f.Changes)}
+	if query.Cleanup = f.Expectation() == experiments.Cleanup; query.Cleanup {
+		query.Absent = observe.ToBeRemoved(ctx, f.Client, f.Experiment)
+	}
 	if target := f.Changes.Primary().Target.Object; len(target.GetOwnerReferences()) == 0 {
 		query.Named = f.Owner(ctx, target)
 	}

@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"context"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -32,8 +33,24 @@ func (o *Observer) Checked() (refs []cluster.Ref) {
 	return slices.DeleteFunc(append(refs, o.operator, o.named), func(ref cluster.Ref) bool { return ref.Name == "" })
 }
 
+// ToBeRemoved returns the objects of the experiment's resourceAbsent checks. The run itself reports a kind that is unknown.
+func ToBeRemoved(ctx context.Context, client *cluster.Client, experiment experiments.Experiment) (refs []cluster.Ref) {
+	for _, c := range experiment.Spec.SteadyState.Checks {
+		if c.Type != experiments.ResourceAbsent {
+			continue
+		}
+		if resource, err := client.Resolve(ctx, c.APIVersion, c.Kind); err == nil {
+			refs = append(refs, resource.Ref(c.Namespace, c.Name))
+		}
+	}
+	return refs
+}
+
 // failure returns nil if the object passes the check.
 func (c *check) failure(object *unstructured.Unstructured) *trace.Fact {
+	if c.Type == experiments.ResourceAbsent {
+		return trace.Exists.With()
+	}
 	if object.GetDeletionTimestamp() != nil {
 		return trace.Terminating.With()
 	}

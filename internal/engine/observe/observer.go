@@ -2,14 +2,17 @@
 package observe
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/operator-chaos/operator-chaos/experiments"
+	"github.com/operator-chaos/operator-chaos/internal/engine/change"
 	"github.com/operator-chaos/operator-chaos/internal/engine/trace"
 	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
 )
@@ -19,13 +22,16 @@ type Observer struct {
 	client     *cluster.Client
 	experiment experiments.Experiment
 	namespace  string
-	withFault  bool
+	plan       change.Plan
 
 	watches []*watch
 	checks  []*check
 	// operator is the workload whose pods are watched, and named is target.resource if that is no workload.
 	operator, named cluster.Ref
 	notes           []trace.Fact
+	// known holds the members of the family that are not new, or are watched already.
+	known map[types.UID]bool
+	trust trustState
 
 	mirror      *cluster.Mirror
 	pollers     []*poller
@@ -43,6 +49,11 @@ type watch struct {
 
 // Start returns what there is to see, once every watch has synced. The caller must Close the Observer, also after an error.
 func (o *Observer) Start(ctx context.Context) (trace.Watching, error) {
+	o.known = map[types.UID]bool{}
+	o.newMembers()
+	if err := o.addTrustStores(ctx); err != nil {
+		return trace.Watching{}, err
+	}
 	for _, w := range o.watches {
 		possible, err := o.prepare(ctx, w)
 		if err != nil {
@@ -86,7 +97,7 @@ func (o *Observer) Reread(ctx context.Context, withHTTPChecks bool) trace.Observ
 	if withHTTPChecks {
 		o.askAll(ctx)
 	}
-	err := o.mirror.Refresh(ctx)
+	err := cmp.Or(o.watchNewMembers(ctx), o.mirror.Refresh(ctx))
 	observation := o.changes(nil)
 	observation.Reread, observation.Down = true, observation.Down || err != nil
 	return observation
@@ -113,13 +124,14 @@ func (o *Observer) changes(filter func(*watch) bool) trace.Observation {
 			observation.Objects = append(observation.Objects, trace.Version{Watch: w.Watch, Name: name})
 		}
 	}
+	observation.Distrust = o.newDistrust()
 	return observation
 }
 
 // version makes the checks on an object at once, since they may need the values that a trace leaves out.
 func (o *Observer) version(w *watch, object *unstructured.Unstructured) trace.Version {
 	version := trace.Version{Watch: w.Watch, Name: object.GetName(), Object: object, Fails: map[int]*trace.Fact{}}
-	if w.Role == trace.Checked {
+	if w.Role == trace.Checked || w.Role == trace.TrustStore {
 		version.Object = cluster.RefOf(object).Stub()
 	}
 	renamed := w.Role == trace.Successors && object.GetName() != w.Of.Name

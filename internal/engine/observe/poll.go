@@ -163,7 +163,7 @@ func (o *Observer) startPolling(ctx context.Context) error {
 	polling, stop := context.WithCancel(context.WithoutCancel(ctx))
 	o.stopPolling = stop
 	for _, p := range o.pollers {
-		if ref := p.address.backend(); ref.Name != "" && o.withFault {
+		if ref := p.address.backend(); ref.Name != "" && len(o.plan) > 0 {
 			p.backend, _ = o.client.Find(ctx, ref)
 		}
 		go p.run(polling)

@@ -26,7 +26,7 @@ import (
 // New works out what to watch, and reads no object yet. With no changes, that is the steady state alone.
 // After an error the Observer cannot be started, but it knows its Rights as far as they could be found.
 func New(ctx context.Context, client *cluster.Client, experiment experiments.Experiment, namespace string, changes change.Plan) (*Observer, error) {
-	o := &Observer{client: client, experiment: experiment, namespace: namespace, withFault: len(changes) > 0, mirror: client.NewMirror(), stopPolling: func() {}}
+	o := &Observer{client: client, experiment: experiment, namespace: namespace, plan: changes, mirror: client.NewMirror(), stopPolling: func() {}}
 	var errs []error
 	for _, spec := range experiment.Spec.SteadyState.Checks {
 		if err := o.addCheck(ctx, spec); err != nil {
@@ -37,7 +37,7 @@ func New(ctx context.Context, client *cluster.Client, experiment experiments.Exp
 	for _, c := range changes.Targets() {
 		errs = append(errs, o.addTarget(ctx, c))
 	}
-	if o.withFault {
+	if len(changes) > 0 {
 		for _, item := range changes.Family() {
 			if ref := item.Ref(); item.IsJudged() {
 				selection, err := item.Candidates(ctx, o.client)
@@ -66,6 +66,8 @@ func (o *Observer) add(ctx context.Context, name trace.Watch, kind cluster.Ref, 
 
 func (o *Observer) addCheck(ctx context.Context, spec experiments.Check) error {
 	c := &check{Check: spec, recorded: trace.Check{Throughout: spec.Throughout || spec.Abort, Abort: spec.Abort}}
+	c.recorded.Absent = spec.Type == experiments.ResourceAbsent
+	c.recorded.Afterwards = c.recorded.Absent && o.experiment.Spec.Hypothesis.Expect == experiments.Cleanup
 	o.checks = append(o.checks, c)
 	if spec.Type == experiments.HTTP {
 		p := newPoller(o.client, spec, len(o.checks)-1)
@@ -126,8 +128,15 @@ func (o *Observer) addTarget(ctx context.Context, c change.Change) error {
 		return len(object.GetOwnerReferences()) > 0 && object.GetCreationTimestamp().After(began)
 	}
 	var errs []error
+	for _, pod := range c.TokenHolders() {
+		ref := cluster.RefOf(pod)
+		errs = append(errs, o.add(ctx, trace.Watch{Role: trace.TokenHolder, Of: ref}, ref, cluster.Selection{Name: ref.Name}))
+	}
 	for i, item := range c.Items() {
 		ref := item.Ref()
+		if item.Excused {
+			continue
+		}
 		if item.Fate == change.Restore || i == 0 {
 			selection, err := item.Candidates(ctx, o.client)
 			errs = append(errs, err, o.add(ctx, trace.Watch{Role: trace.Successors, Of: ref}, ref, selection))

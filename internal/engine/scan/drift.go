@@ -12,6 +12,7 @@ import (
 	"github.com/operator-chaos/operator-chaos/internal/kube/compare"
 	"github.com/operator-chaos/operator-chaos/internal/kube/fieldpath"
 	"github.com/operator-chaos/operator-chaos/internal/kube/kinds"
+	"github.com/operator-chaos/operator-chaos/internal/kube/managers"
 )
 
 // drifts lists the ways to change an object. One that does not apply to the object returns an injection with no type.
@@ -54,12 +55,17 @@ func injectionOn(object *unstructured.Unstructured, faultType string, own map[st
 	return experiments.Injection{Type: faultType, Parameters: parameters}
 }
 
-func firstKey(object *unstructured.Unstructured, path ...string) string {
+// ownKeys returns the keys of a map in order, without those that others have added to the operator's object.
+func ownKeys(object *unstructured.Unstructured, path ...string) []string {
 	fields, _, _ := unstructured.NestedMap(object.Object, path...)
-	if len(fields) == 0 {
-		return ""
-	}
-	return slices.Min(slices.Collect(maps.Keys(fields)))
+	others := managers.OthersFields(object, object, nil)
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(fields)), func(key string) bool {
+		return slices.ContainsFunc(others, fieldpath.Keys(append(slices.Clip(path), key)...).Overlaps)
+	})
+}
+
+func firstKey(object *unstructured.Unstructured, path ...string) string {
+	return append(ownKeys(object, path...), "")[0]
 }
 
 func driftData(object *unstructured.Unstructured) experiments.Injection {
@@ -89,6 +95,7 @@ func driftSelector(object *unstructured.Unstructured) experiments.Injection {
 
 func driftReplicas(object *unstructured.Unstructured) experiments.Injection {
 	switch replicas, _, _ := unstructured.NestedInt64(object.Object, "spec", "replicas"); {
+	case compare.Autoscaled(object, object):
 	case replicas > 0 && kinds.Deployment.Is(object):
 		return experiments.Injection{Type: "DeploymentScaleZero", Parameters: map[string]string{"name": object.GetName()}}
 	case replicas > 0 && kinds.StatefulSet.Is(object):
@@ -99,7 +106,7 @@ func driftReplicas(object *unstructured.Unstructured) experiments.Injection {
 
 func driftLabel(object *unstructured.Unstructured) experiments.Injection {
 	key := "app.kubernetes.io/name"
-	if _, found := object.GetLabels()[key]; !found {
+	if !slices.Contains(ownKeys(object, "metadata", "labels"), key) {
 		key = firstKey(object, "metadata", "labels")
 	}
 	if key == "" {

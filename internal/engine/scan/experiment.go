@@ -45,14 +45,23 @@ type writer struct {
 	*finder
 	names    map[string]int
 	siblings map[*unstructured.Unstructured][]*member
+	lineages map[*unstructured.Unstructured]change.Lineage
 }
 
 func newWriter(f *finder) *writer {
 	w := &writer{finder: f, names: map[string]int{}, siblings: map[*unstructured.Unstructured][]*member{}}
+	under := map[*unstructured.Unstructured][]*unstructured.Unstructured{}
+	for _, m := range f.members {
+		under[m.owners[0]] = append(under[m.owners[0]], m.object)
+	}
+	w.lineages = map[*unstructured.Unstructured]change.Lineage{}
+	for owner, objects := range under {
+		w.lineages[owner] = change.LineageOf(owner, append(objects, owner))
+	}
 	for _, m := range f.members {
 		// An object that comes and goes by itself is no part of a steady state.
-		lasting := !compare.Generated(m.object) && !change.IsHistory(m.object) && m.object.GetDeletionTimestamp() == nil && !kinds.Job.Is(m.object)
-		if owner := m.owners[0]; m.depth == 1 && lasting && len(w.siblings[owner]) < maxSiblings {
+		lasting := !compare.Generated(m.object) && !change.IsHistory(m.object) && m.object.GetDeletionTimestamp() == nil && !kinds.Job.Is(m.object) && !m.faulted
+		if owner := m.owners[0]; m.depth == 1 && lasting && len(w.siblings[owner]) < maxSiblings && w.lineages[owner].WhyNotExpected(m.object) == "" {
 			w.siblings[owner] = append(w.siblings[owner], m)
 		}
 	}
@@ -85,6 +94,7 @@ func (w *writer) test(m *member) Test {
 			spec.SteadyState.Checks = append(spec.SteadyState.Checks, health(sibling.object)...)
 		}
 	}
+	test.Skip = w.lineages[owner].WhyNotExpected(m.object)
 	if change.IsHistory(m.object) {
 		test.Skip = "it is history, which no operator is expected to bring back"
 	}

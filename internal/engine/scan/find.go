@@ -28,6 +28,8 @@ type member struct {
 	object *unstructured.Unstructured
 	depth  int
 	owners []*unstructured.Unstructured
+	// faulted says that the object is as a backup holds it, because another fault has deleted or changed it.
+	faulted bool
 }
 
 type finder struct {
@@ -75,6 +77,10 @@ func Find(ctx context.Context, client *cluster.Client, query Query) (Plan, error
 	if err := f.addLabelled(ctx, owners); err != nil {
 		return Plan{}, err
 	}
+	f.addFaulted(owners)
+	if err := f.noteUntested(ctx); err != nil {
+		return Plan{}, err
+	}
 	return f.plan(owners, wanted)
 }
 
@@ -92,6 +98,12 @@ func (f *finder) owners(ctx context.Context) ([]*unstructured.Unstructured, erro
 		return nil, err
 	}
 	owners, err := f.client.List(ctx, cluster.Selection{Resource: resource, Namespace: f.Namespace, Name: f.Name})
+	for _, stored := range f.Faulted {
+		ref := cluster.RefOf(stored)
+		if ref.Same(resource.Ref(f.Namespace, cmp.Or(f.Name, ref.Name))) && !slices.ContainsFunc(owners, isNamed(ref)) {
+			owners = append(owners, stored)
+		}
+	}
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("cannot read what to scan: %w", err)

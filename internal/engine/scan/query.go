@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/operator-chaos/operator-chaos/experiments"
 	"github.com/operator-chaos/operator-chaos/injectors"
 	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
@@ -24,6 +26,8 @@ type Query struct {
 	Forbid []string
 	// ExcludedMayGo allows a test that takes an excluded object along with its owner.
 	ExcludedMayGo bool
+	// Faulted holds what other faults have deleted or changed, as it was before, with owners first.
+	Faulted []*unstructured.Unstructured
 	// Faults adds tests that change each object to those that delete it.
 	Faults bool
 }

@@ -78,7 +78,7 @@ const (
 	longestDiagnosis = 5 * time.Second
 )
 
-// Inspection comes before Repair or Recover, since the target's owners decide which of the two is the default.
+// Inspection comes before Repair, Recover or Cleanup, since the target's owners decide which is the default.
 func Inspection() []Step { return []Step{{Do: StartMeter}, {Do: Inspect, Quietly: true}} }
 
 // DryRun says whether the fault would be allowed, and changes nothing.
@@ -97,6 +97,12 @@ func Recover(spec experiments.Spec) []Step {
 	return append(injection(spec, Step{Do: Apply, For: spec.Injection.TTL.Duration, Quietly: true}),
 		Step{Do: Hold, For: cmp.Or(duration, defaultHold)}, Step{Do: Lift},
 		Step{Do: AwaitRecovery, For: spec.Hypothesis.RecoveryTimeout.Duration}, Step{Do: Confirm}, Step{Do: CountReconciles}, Step{Do: Revert})
+}
+
+// Cleanup expects the operator to let a deleted object go, and to remove what it made for it. All of that is then restored.
+func Cleanup(spec experiments.Spec) []Step {
+	return append(injection(spec, Step{Do: Apply, For: timeLimit(spec)}),
+		Step{Do: AwaitRecovery, For: timeLimit(spec)}, Step{Do: Confirm}, Step{Do: CountReconciles}, Step{Do: Revert})
 }
 
 // ActiveFault injects the fault, leaves it in force, and judges nothing.

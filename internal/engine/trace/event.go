@@ -36,10 +36,18 @@ type Event struct {
 	Note     *Fact          `json:"note,omitempty"`
 	Stopped  *Stop          `json:"stopped,omitempty"`
 	Mark     Mark           `json:"mark,omitempty"`
+	// Stalled is a period in which the API server took no writes, although no watch broke.
+	Stalled *Period `json:"stalled,omitempty"`
 	// LeftToOthers lists members of the family that another fault has locked, so that what happens to them is not judged.
 	LeftToOthers []cluster.Ref `json:"leftToOthers,omitempty"`
 	// Amended is the baseline's changes, with what was written to their objects while a finalizer held them.
 	Amended change.Plan `json:"amended,omitempty"`
+}
+
+// Period counts from the start of the run.
+type Period struct {
+	From time.Duration `json:"from"`
+	To   time.Duration `json:"to"`
 }
 
 // Mark is an event that has no data but its time.
@@ -83,6 +91,9 @@ type Check struct {
 	Address    string `json:"address,omitempty"`
 	Throughout bool   `json:"throughout,omitempty"`
 	Abort      bool   `json:"abort,omitempty"`
+	// Absent passes while the object does not exist. Afterwards says that it need not pass before the fault.
+	Absent     bool `json:"absent,omitempty"`
+	Afterwards bool `json:"afterwards,omitempty"`
 }
 
 // Observation is what has changed since the last one.
@@ -90,10 +101,19 @@ type Observation struct {
 	Objects []Version `json:"objects,omitempty"`
 	// Answers holds the new outcomes of http checks, by the check's index. Nil passes.
 	Answers map[int]*Fact `json:"answers,omitempty"`
+	// Distrust lists the certificates that their clients no longer accept. It is set only if that list has changed.
+	Distrust *[]Distrust `json:"distrust,omitempty"`
 	// Down says that a watch is down, or that an http check cannot be made.
 	Down bool `json:"down,omitempty"`
 	// Reread says that everything was read from the API server, and did not come from a watch.
 	Reread bool `json:"reread,omitempty"`
+}
+
+// Distrust says that a caBundle trusted a Secret's certificate before the fault, and does not trust the one that it has now.
+type Distrust struct {
+	Secret cluster.Ref `json:"secret"`
+	Key    string      `json:"key"`
+	Client cluster.Ref `json:"client"`
 }
 
 // Version is an object as a Watch saw it.
@@ -115,13 +135,17 @@ type Watch struct {
 // Role says how a Watch's objects relate to the one that it names.
 type Role string
 
-// The roles. Replacements are the new objects of a kind that Kubernetes rebuilds, so their Ref has no name.
+// The roles. Replacements are the new objects of a kind that Kubernetes rebuilds, so their Ref has no name. Added is a
+// member of the family that is new since the fault, with the objects that have the same generated name.
 const (
 	Successors     Role = "successors"
 	Replacements   Role = "replacements"
 	EndpointSlices Role = "endpointSlices"
 	OperatorPods   Role = "operatorPods"
 	Checked        Role = "checked"
+	Added          Role = "added"
+	TokenHolder    Role = "tokenHolder"
+	TrustStore     Role = "trustStore"
 )
 
 // Baseline is the fault, and what the operator must achieve, just before the injection.

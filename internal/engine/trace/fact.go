@@ -22,6 +22,7 @@ const (
 	Quoted Code = "quoted"
 
 	Missing            Code = "missing"
+	Exists             Code = "exists"
 	Terminating        Code = "terminating"
 	NoCondition        Code = "noCondition"
 	ConditionNotTrue   Code = "conditionNotTrue"
@@ -46,6 +47,7 @@ const (
 	OperatorKindUnknown Code = "operatorKindUnknown"
 	OperatorMissing     Code = "operatorMissing"
 	EndpointsUnwatched  Code = "endpointsUnwatched"
+	TrustUnwatched      Code = "trustUnwatched"
 	NeverQuiet          Code = "neverQuiet"
 	MetricsUnusable     Code = "metricsUnusable"
 	RanBeside           Code = "ranBeside"
@@ -61,6 +63,7 @@ var wordings = map[Code]string{
 	Quoted: "%s",
 
 	Missing:            "does not exist",
+	Exists:             "exists",
 	Terminating:        "is terminating",
 	NoCondition:        "has no condition %s",
 	ConditionNotTrue:   "has the condition %s=%s",
@@ -85,6 +88,7 @@ var wordings = map[Code]string{
 	OperatorKindUnknown: "target.resource was not watched for crashes: %s",
 	OperatorMissing:     "%s does not exist, so no operator was watched for crashes",
 	EndpointsUnwatched:  "the endpoints of %s were not watched: the caller may not %s",
+	TrustUnwatched:      "did not check whether every caBundle trusts the certificates: the caller may not list and watch %s",
 	NeverQuiet:          "the operator was still writing after %s, so it may have repaired the target by accident",
 	MetricsUnusable:     "cycles are counted from writes, because the operator's metrics could not be used: %s",
 	RanBeside:           "it ran beside %s, so either fault may have woken the operator for both",

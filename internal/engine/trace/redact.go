@@ -8,10 +8,13 @@ import (
 	"encoding/hex"
 	"encoding/pem"
 	"slices"
+	"strconv"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/operator-chaos/operator-chaos/internal/engine/change"
+	"github.com/operator-chaos/operator-chaos/internal/kube/compare"
 	"github.com/operator-chaos/operator-chaos/internal/kube/kinds"
 )
 
@@ -56,6 +59,11 @@ func (r Redactor) object(object *unstructured.Unstructured) *unstructured.Unstru
 		for key, value := range values {
 			text, _ := value.(string)
 			values[key] = r.digest(text)
+			if len(path) > 1 && compare.IsTime(text) {
+				// It still has to look like a time, which comparisons pass over.
+				number, _ := strconv.ParseUint(r.digest(text)[:7], 16, 32)
+				values[key] = time.Unix(int64(number), 0).UTC().Format(time.RFC3339)
+			}
 		}
 	}
 	return object

@@ -63,10 +63,13 @@ func (m *Mirror) Add(selection Selection) *Set {
 	return set
 }
 
-// Start returns once every Set is filled and watched.
+// Start returns once every Set is filled and watched. Call it again after adding more.
 func (m *Mirror) Start(ctx context.Context) error {
 	var unread []*Set
 	for _, set := range m.sets {
+		if set.selector != nil {
+			continue
+		}
 		selector, err := labels.Parse(set.Labels)
 		if err != nil {
 			return err

@@ -12,6 +12,7 @@ import (
 	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
 	"github.com/operator-chaos/operator-chaos/internal/kube/fieldpath"
 	"github.com/operator-chaos/operator-chaos/internal/kube/kinds"
+	"github.com/operator-chaos/operator-chaos/internal/kube/managers"
 	"github.com/operator-chaos/operator-chaos/internal/ui/phrase"
 	"github.com/operator-chaos/operator-chaos/reports"
 )
@@ -24,8 +25,10 @@ type Drift struct {
 	Regenerated, Renewed []reports.Difference
 	// Lost lists the owner references, labels and annotations that are gone, and the labels that changed.
 	Lost []reports.Difference
-	// Annotated names the annotations with new values. That is not wrong, because operators keep times and hashes there.
+	// Annotated names the annotations with new values. That is not wrong, because operators keep hashes there.
 	Annotated []string
+	// Others lists what differs in fields that the operator did not set. Only ByOperator fills it.
+	Others []reports.Difference
 }
 
 // Wrong reports whether the operator failed to bring the object back as it was.
@@ -37,6 +40,7 @@ func (d Drift) LosesData() bool { return d.Wrong() || len(d.Renewed) > 0 }
 // Objects compares after with before, leaving out the ignored paths and the
 // fields that differ even when an object is recreated correctly.
 func Objects(before, after *unstructured.Unstructured, ignore ...fieldpath.Path) Drift {
+	ignore = withAutoscaled(before, after, ignore)
 	before, after = normalized(before, ignore), normalized(after, ignore)
 	anonymize(before, after)
 	var drift Drift
@@ -55,6 +59,52 @@ func Objects(before, after *unstructured.Unstructured, ignore ...fieldpath.Path)
 	}
 	drift.Content = append(drift.Content, diff(before.Object, after.Object)...)
 	return drift
+}
+
+// Autoscaled reports whether anyone but the creator has chosen the replicas of either version.
+func Autoscaled(before, after *unstructured.Unstructured) bool {
+	hasReplicas := fieldpath.Keys("spec", "replicas").Value(before.Object) != nil || kinds.IsCustom(before)
+	return hasReplicas && len(managers.Autoscaler(before))+len(managers.Autoscaler(after)) > 0
+}
+
+func withAutoscaled(before, after *unstructured.Unstructured, ignore []fieldpath.Path) []fieldpath.Path {
+	if Autoscaled(before, after) {
+		return append(slices.Clip(ignore), fieldpath.Keys("spec", "replicas"))
+	}
+	return ignore
+}
+
+// ByOperator is Objects without the fields that only other controllers, or people, have set.
+func ByOperator(before, after *unstructured.Unstructured, operator managers.Names, ignore ...fieldpath.Path) Drift {
+	drift := Objects(before, after, ignore...)
+	if !drift.LosesData() {
+		return drift
+	}
+	if others := managers.OthersFields(before, after, operator); len(others) > 0 {
+		all := drift
+		drift = Objects(before, after, slices.Concat(ignore, others)...)
+		own := slices.Concat(drift.Content, drift.Regenerated, drift.Lost)
+		drift.Others = slices.DeleteFunc(slices.Concat(all.Content, all.Regenerated, all.Lost), func(d reports.Difference) bool {
+			return string(d.Before) == "null" || slices.ContainsFunc(own, func(other reports.Difference) bool { return other.Path == d.Path })
+		})
+	}
+	return drift
+}
+
+// Changes returns every difference in content, labels and annotations, whether something was added, changed or removed.
+func Changes(before, after *unstructured.Unstructured, ignore ...fieldpath.Path) []reports.Difference {
+	metadata := func(object *unstructured.Unstructured) map[string]any {
+		fields, _ := normalized(object, ignore).Object["metadata"].(map[string]any)
+		return map[string]any{"metadata": map[string]any{"labels": fields["labels"], "annotations": fields["annotations"]}}
+	}
+	found := diff(metadata(before), metadata(after))
+	if kinds.Secret.Is(before) {
+		// Deployment tools copy a Secret's data into its annotations.
+		for i, d := range found {
+			found[i] = difference(d.Path, hidden, changed)
+		}
+	}
+	return append(Objects(before, after, ignore...).Content, found...)
 }
 
 func (d *Drift) metadata(before, after *unstructured.Unstructured, secret bool) {
@@ -88,12 +138,24 @@ func (d *Drift) metadata(before, after *unstructured.Unstructured, secret bool) 
 
 // Written reports whether an update changed more than the status and the fields that the cluster maintains.
 func Written(before, after *unstructured.Unstructured, ignore ...fieldpath.Path) bool {
+	ignore = withAutoscaled(before, after, ignore)
 	before, after = normalized(before, ignore), normalized(after, ignore)
 	for _, object := range []*unstructured.Unstructured{before, after} {
 		drop(object.Object, "status")
 		drop(object.Object["metadata"], "resourceVersion", "generation", "managedFields")
 	}
 	return len(diff(before.Object, after.Object)) > 0
+}
+
+// Stamped reports whether an update wrote a new time to an annotation.
+func Stamped(before, after *unstructured.Unstructured, ignore ...fieldpath.Path) bool {
+	was := before.GetAnnotations()
+	for key, value := range without(after, ignore).GetAnnotations() {
+		if IsTime(value) && value != was[key] && !slices.Contains(volatileAnnotations, key) {
+			return true
+		}
+	}
+	return false
 }
 
 // Paths returns the differences' paths as a short list for use in a message.

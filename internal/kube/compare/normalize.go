@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"regexp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -27,12 +28,24 @@ var volatileAnnotations = []string{
 	"kubectl.kubernetes.io/restartedAt",
 }
 
+// timeFormats matches RFC 3339 and Go's own format, the formats of HTTP and of date(1), and Unix times from 2001 on.
+var timeFormats = regexp.MustCompile(`^(\d{4}-\d\d-\d\d[T _]\d\d:?\d\d[\d:.,+ -]*[A-Z]{0,5}( m=[+-][\d.]+)?|[A-Z][a-z]{2},? [\w ]{6,12} \d\d:\d\d:\d\d[\w +-]{0,12}|[12]\d{9}(\d{3}){0,3}(\.\d+)?)$`)
+
+// IsTime reports whether a text is only a point in time. Such an annotation says when it was written, and so differs each time.
+func IsTime(text string) bool { return timeFormats.MatchString(text) }
+
 // normalized returns a copy without the ignored paths, and without what differs on a correct recreation.
 func normalized(object *unstructured.Unstructured, ignore []fieldpath.Path) *unstructured.Unstructured {
 	result := without(object, ignore)
 	for _, path := range [][]string{{"metadata", "annotations"}, {"spec", "template", "metadata", "annotations"}} {
 		annotations, _, _ := unstructured.NestedFieldNoCopy(result.Object, path...)
 		drop(annotations, volatileAnnotations...)
+		values, _ := annotations.(map[string]any)
+		for key, value := range values {
+			if text, _ := value.(string); IsTime(text) {
+				values[key] = "(a time)"
+			}
+		}
 		dropIfEmpty(result, path...)
 	}
 	// Once its last key is ignored, the data is the same as no data.

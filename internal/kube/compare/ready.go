@@ -48,6 +48,9 @@ func LessReady(before, after *unstructured.Unstructured) string {
 	}
 	for _, count := range []string{"readyReplicas", "numberReady"} {
 		was, _, _ := unstructured.NestedInt64(before.Object, "status", count)
+		if wanted, found, _ := unstructured.NestedInt64(after.Object, "spec", "replicas"); found && Autoscaled(before, after) {
+			was = min(was, wanted)
+		}
 		if is, _, _ := unstructured.NestedInt64(after.Object, "status", count); is < was {
 			return fmt.Sprintf("%d of %d pods are ready", is, was)
 		}

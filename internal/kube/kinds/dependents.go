@@ -104,9 +104,23 @@ func AttachedToAny(parents []*unstructured.Unstructured) func(*unstructured.Unst
 // RunsOperatorCode reports whether the object has a finalizer that is not Kubernetes' own. Such a finalizer may delete anything.
 func RunsOperatorCode(object *unstructured.Unstructured) bool {
 	return slices.ContainsFunc(object.GetFinalizers(), func(finalizer string) bool {
-		domain, _, _ := strings.Cut("."+finalizer, "/")
-		return finalizer != metav1.FinalizerOrphanDependents && finalizer != metav1.FinalizerDeleteDependents &&
-			!strings.HasSuffix(domain, ".kubernetes.io") && !strings.HasSuffix(domain, ".k8s.io") && domain != ".chaos.operatorchaos.io"
+		return !IsKubernetesFinalizer(finalizer) && !strings.HasPrefix(finalizer, "chaos.operatorchaos.io/")
+	})
+}
+
+// IsKubernetesFinalizer reports whether Kubernetes or a cloud's controller manager removes the finalizer.
+func IsKubernetesFinalizer(finalizer string) bool {
+	domain, _, _ := strings.Cut("."+finalizer, "/")
+	return finalizer == metav1.FinalizerOrphanDependents || finalizer == metav1.FinalizerDeleteDependents ||
+		strings.HasSuffix(domain, ".kubernetes.io") || strings.HasSuffix(domain, ".k8s.io")
+}
+
+// IsIssuedToOwner reports whether the object is made for one incarnation of its owner, and is of no use to the next:
+// a report that is named after the owner's uid, or the pull secret that OpenShift makes for a ServiceAccount.
+func IsIssuedToOwner(object *unstructured.Unstructured) bool {
+	return slices.ContainsFunc(object.GetOwnerReferences(), func(owner metav1.OwnerReference) bool {
+		return owner.UID != "" && strings.Contains(object.GetName(), string(owner.UID)) && !Of(object).HoldsData && ExternalData(object) == "" ||
+			owner.Kind == ServiceAccount.Name && Secret.Is(object) && strings.HasPrefix(object.GetName(), owner.Name+"-dockercfg-")
 	})
 }
 
@@ -119,6 +133,12 @@ func SeldomOwned(resource string) bool {
 // HasStarted reports whether a pod is on a node, which gives it its volumes.
 func HasStarted(pod *unstructured.Unstructured) bool {
 	return child(pod.Object, "spec")["nodeName"] != nil || child(pod.Object, "status")["phase"] == string(corev1.PodRunning)
+}
+
+// AccountOf returns the name of a pod's ServiceAccount.
+func AccountOf(pod *unstructured.Unstructured) string {
+	name, _ := child(pod.Object, "spec")["serviceAccountName"].(string)
+	return name
 }
 
 // MountsToken reports whether a pod has its ServiceAccount's token in a volume.

@@ -49,6 +49,12 @@ func Namespace(t testing.TB) string {
 // names its own, and returns the objects as the server stored them.
 func Apply(t testing.TB, namespace, documents string) []*unstructured.Unstructured {
 	t.Helper()
+	return ApplyAs(t, "", namespace, documents)
+}
+
+// ApplyAs is Apply with a field manager.
+func ApplyAs(t testing.TB, manager, namespace, documents string) []*unstructured.Unstructured {
+	t.Helper()
 	config := Shared(t).Config()
 	client, err := dynamic.NewForConfig(config)
 	assert.NilError(t, err)
@@ -78,7 +84,7 @@ func Apply(t testing.TB, namespace, documents string) []*unstructured.Unstructur
 			object.SetNamespace(namespace)
 		}
 		stored, err := client.Resource(mapping.Resource).Namespace(object.GetNamespace()).
-			Create(context.Background(), object, metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict})
+			Create(context.Background(), object, metav1.CreateOptions{FieldManager: manager, FieldValidation: metav1.FieldValidationStrict})
 		assert.NilError(t, err, "creating %s %s", kind.Kind, object.GetName())
 		created = append(created, stored)
 	}

@@ -1,4 +1,4 @@
-package losses
+package cases
 
 import (
 	"strings"
@@ -53,11 +53,11 @@ func TestNamespaceAdminRunsTheUsualExperimentsWithNoFlag(t *testing.T) {
 			s.assertNoBackup()
 		}
 	}
-	cases(t, all)
+	each(t, all)
 }
 
 func TestKindsThatTheCallerMayNotList(t *testing.T) {
-	cases(t, map[string]func(*site){
+	each(t, map[string]func(*site){
 		"outlive their owner, while the dependents that it sees are deleted": func(s *site) {
 			owner := ownedBy(s.configMap("owner", ""))
 			child := s.secret("child", "original", owner)
@@ -110,7 +110,7 @@ func TestTenantsJournalDoesNotBorrowTheRightsOfWhoeverCleans(t *testing.T) {
 		s.caller = administrator
 		return uid
 	}
-	cases(t, map[string]func(*site){
+	each(t, map[string]func(*site){
 		"what all its possible authors may do is done": func(s *site) {
 			s.configMap("settings", "")
 			s.destroy(asAdministrator(s, deleting("ConfigMap", "settings", brief), func() {}), backup.Restored)

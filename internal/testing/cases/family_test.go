@@ -1,4 +1,4 @@
-package losses
+package cases
 
 import (
 	"testing"
@@ -21,7 +21,7 @@ func (s *site) family() (owned string) {
 }
 
 func TestWhatTheOperatorDoesToASibling(t *testing.T) {
-	cases(t, map[string]func(*site){
+	each(t, map[string]func(*site){
 		"a deleted Secret is restored": func(s *site) {
 			owned := s.family()
 			s.atFault(func() { s.remove("Secret", "credentials"); s.service("db", owned) })
@@ -215,7 +215,7 @@ func (s *site) finalize(kindsAndNames ...string) {
 const finalizedDatabase = `{apiVersion: example.com/v1, kind: Database, metadata: {name: db, finalizers: [example.com/cleanup]}, spec: {replicas: 2}}`
 
 func TestWhatAFinalizerDeletes(t *testing.T) {
-	cases(t, map[string]func(*site){
+	each(t, map[string]func(*site){
 		"by label, by name, and at cluster scope": func(s *site) {
 			s.create(finalizedDatabase)
 			s.configMap("owned-by-the-secret", ownedBy(s.secret("labelled", "original", "labels: {backup-of: db}")))
@@ -289,7 +289,7 @@ func TestWhatAFinalizerDeletes(t *testing.T) {
 
 func TestPatchedObjectThatIsDeletedMeanwhile(t *testing.T) {
 	drift := fault("ConfigDrift", brief, "name", "settings", "key", "mode")
-	cases(t, map[string]func(*site){
+	each(t, map[string]func(*site){
 		"comes back with what it owned, if its owner is there": func(s *site) {
 			s.secret("key", "original", ownedBy(s.configMap("settings", ownedBy(s.create(database)))))
 			uid := s.hold(drift)

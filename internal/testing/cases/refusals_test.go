@@ -1,4 +1,4 @@
-package losses
+package cases
 
 import (
 	"context"
@@ -61,7 +61,7 @@ func TestExcludedObjectDoesNotGoWithItsOwner(t *testing.T) {
 
 func TestAllThatAFaultReachesIsLocked(t *testing.T) {
 	drift, deletion := fault("ConfigDrift", brief, "name", "settings", "key", "mode"), deleting("ConfigMap", "owner", brief)
-	cases(t, map[string]func(*site){
+	each(t, map[string]func(*site){
 		"a drift, and then its owner's deletion": func(s *site) {
 			s.configMap("settings", ownedBy(s.configMap("owner", "")))
 			uid := s.hold(drift)
@@ -90,7 +90,7 @@ func TestAllThatAFaultReachesIsLocked(t *testing.T) {
 }
 
 func TestDataOutsideTheAPIServer(t *testing.T) {
-	cases(t, map[string]func(*site){
+	each(t, map[string]func(*site){
 		"a snapshot, also in a cascade": func(s *site) {
 			s.create(`{apiVersion: snapshot.storage.k8s.io/v1, kind: VolumeSnapshot, metadata: {name: nightly, %s}}`, ownedBy(s.configMap("schedule", "")))
 			s.assertRefused(deleting("VolumeSnapshot", "nightly", brief), "stands for a snapshot")
@@ -162,7 +162,7 @@ func (s *site) guard(policy, rule string) {
 
 func TestWebhookThatWouldHaveToAdmitItsOwnReturn(t *testing.T) {
 	const services, blocked = `operations: [CREATE], apiGroups: [""], resources: [services]`, "whose fail-closed webhook guard.example.com would have to admit"
-	cases(t, map[string]func(*site){
+	each(t, map[string]func(*site){
 		"refuses the deletion of its Service, and of no other": func(s *site) {
 			s.service("hook", "")
 			s.service("web", "")

@@ -1,4 +1,4 @@
-package losses
+package cases
 
 import (
 	"regexp"
@@ -20,7 +20,7 @@ import (
 
 func TestStatusOfACustomResource(t *testing.T) {
 	deletion := deleting("Database", "db", brief)
-	cases(t, map[string]func(*site){
+	each(t, map[string]func(*site){
 		"comes back, in step with the new generation": func(s *site) {
 			s.create(database)
 			s.patch("Database", "db", `{spec: {replicas: 3}}`)
@@ -70,7 +70,7 @@ func TestStatusOfACustomResource(t *testing.T) {
 }
 
 func TestPasswordIsBackBeforeItsOwner(t *testing.T) {
-	cases(t, map[string]func(*site){
+	each(t, map[string]func(*site){
 		"so the operator makes no new one": func(s *site) {
 			s.family()
 			created := make(chan string, 2)
@@ -111,7 +111,7 @@ func TestPasswordIsBackBeforeItsOwner(t *testing.T) {
 }
 
 func TestRestoredMeansEqual(t *testing.T) {
-	cases(t, map[string]func(*site){
+	each(t, map[string]func(*site){
 		"a webhook that changes new objects is undone": func(s *site) {
 			s.configMap("settings", "labels: {mutated-by: "+s.namespace+"}")
 			sandboxtest.MutateConfigMaps(s, s.namespace, "CREATE")
@@ -173,7 +173,7 @@ func TestWritesWhileFinalizerBlockHoldsTheTarget(t *testing.T) {
 		}
 		s.assertNoBackup()
 	}
-	cases(t, map[string]func(*site){
+	each(t, map[string]func(*site){
 		"are kept by the run, and are no drift": func(s *site) {
 			s.secret("child", "original", ownedBy(s.configMap("settings", "")))
 			s.atFault(func() { write(s) })

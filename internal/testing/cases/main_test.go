@@ -1,17 +1,19 @@
-// Package losses acts out the ways in which other controllers and other runs can make a fault lose data, on a real
-// control plane with small stand-in operators. Each case must end as it was, be refused, or exit with 4 and keep its backup.
-package losses
+// Package cases acts out what other controllers and other runs do during a fault, on a real control plane with small
+// stand-in operators. Each case must get its true verdict, and must end as it was, be refused, or exit with 4 and keep its backup.
+package cases
 
 import (
 	"context"
 	"encoding/base64"
 	"fmt"
 	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
+	"gotest.tools/v3/golden"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -25,11 +27,13 @@ import (
 
 	"github.com/operator-chaos/operator-chaos/backup"
 	"github.com/operator-chaos/operator-chaos/experiments"
+	"github.com/operator-chaos/operator-chaos/internal/engine/trace"
 	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
 	"github.com/operator-chaos/operator-chaos/internal/lab/sandbox"
 	"github.com/operator-chaos/operator-chaos/internal/testing/sandboxtest"
 	"github.com/operator-chaos/operator-chaos/reports"
 	"github.com/operator-chaos/operator-chaos/runner"
+	"github.com/operator-chaos/operator-chaos/verify"
 )
 
 func TestMain(m *testing.M) {
@@ -54,6 +58,8 @@ type site struct {
 	admin     *cluster.Client
 	caller    *rest.Config
 	options   runner.Options
+	// manager is the field manager of the test's own writes.
+	manager string
 }
 
 func newSite(t *testing.T) *site {
@@ -66,8 +72,8 @@ func newSite(t *testing.T) *site {
 	return s
 }
 
-// cases runs each in a site of its own.
-func cases(t *testing.T, all map[string]func(*site)) {
+// each runs every case in a site of its own.
+func each(t *testing.T, all map[string]func(*site)) {
 	t.Parallel()
 	for name, run := range all {
 		t.Run(name, func(t *testing.T) {
@@ -77,9 +83,16 @@ func cases(t *testing.T, all map[string]func(*site)) {
 	}
 }
 
+// by returns the site as another writer uses it.
+func (s *site) by(manager string) *site {
+	other := *s
+	other.manager = manager
+	return &other
+}
+
 func (s *site) create(format string, args ...any) *unstructured.Unstructured {
 	s.Helper()
-	return sandboxtest.Apply(s, s.namespace, fmt.Sprintf(format, args...))[0]
+	return sandboxtest.ApplyAs(s, s.manager, s.namespace, fmt.Sprintf(format, args...))[0]
 }
 
 func ownedBy(owners ...*unstructured.Unstructured) string { return sandboxtest.OwnedBy(owners...) }
@@ -144,7 +157,7 @@ func (s *site) patch(kind, name, patch string, subresources ...string) {
 	s.Helper()
 	body, err := yaml.YAMLToJSON([]byte(patch))
 	assert.NilError(s, err)
-	_, err = s.objects(kind).Patch(s.Context(), name, types.MergePatchType, body, metav1.PatchOptions{}, subresources...)
+	_, err = s.objects(kind).Patch(s.Context(), name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: s.manager}, subresources...)
 	assert.NilError(s, err)
 }
 
@@ -207,7 +220,43 @@ func deleting(kind, name string, timeout time.Duration) experiments.Experiment {
 	return fault("ResourceDeletion", timeout, "kind", kind, "name", name)
 }
 
-func (s *site) run(e experiments.Experiment) reports.Result { return s.runner().Run(s.Context(), e) }
+// run also demands that the run's trace alone gives the same verdict.
+func (s *site) run(e experiments.Experiment) reports.Result {
+	s.Helper()
+	s.options.TraceDir = s.TempDir()
+	result := s.runner().Run(s.Context(), e)
+	events, err := trace.ReadFile(filepath.Join(s.options.TraceDir, "test-"+result.UID+trace.Extension))
+	assert.NilError(s, err)
+	judged := verify.Judge(events)
+	assert.Check(s, is.DeepEqual(judged.Violations, result.Violations))
+	assert.Check(s, is.Equal(judged.Verdict, result.Verdict))
+	return result
+}
+
+// runSaved is run for a case whose trace package verify keeps as a test. With -update it saves that anew.
+func (s *site) runSaved(name string, e experiments.Experiment) reports.Result {
+	s.Helper()
+	result := s.run(e)
+	if golden.FlagUpdate() {
+		content, err := os.ReadFile(filepath.Join(s.options.TraceDir, "test-"+result.UID+trace.Extension))
+		assert.NilError(s, err)
+		assert.NilError(s, os.WriteFile("../../../testdata/traces/"+name+trace.Extension, content, 0o644))
+	}
+	return result
+}
+
+func (s *site) assertInconclusive(result reports.Result, reason string) {
+	s.Helper()
+	assert.Equal(s, result.Verdict, reports.Inconclusive, "%+v", result)
+	assert.Check(s, is.Contains(result.Reason, reason))
+}
+
+// meanwhile acts in the background once a run's fault is in force, until the test ends.
+func (s *site) meanwhile(act func(context.Context)) {
+	var running wait.Group
+	s.Cleanup(running.Wait)
+	s.atFault(func() { running.StartWithContext(s.Context(), act) })
+}
 
 // hold leaves a fault in force, as a run that was killed would, and returns its UID.
 func (s *site) hold(e experiments.Experiment) string {
