@@ -49,7 +49,7 @@ func compileCondition(condition string, ended map[string]bool) (cel.Program, err
 	if err != nil {
 		return nil, err
 	}
-	checked, issues := environment.Compile(condition)
+	checked, issues := expression.Check(environment, condition)
 	if issues.Err() != nil {
 		return nil, fmt.Errorf(`%s; write CEL such as steps["a-name"].verdict == "Resilient"`, issues.Errors()[0].Message)
 	}

@@ -1,11 +1,12 @@
 package expression
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/ast"
-	"github.com/google/cel-go/common/operators"
+	"github.com/google/cel-go/common/functions"
 	"github.com/google/cel-go/common/overloads"
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
@@ -19,7 +20,11 @@ func tooLong() ref.Val {
 	return types.NewErr("it would build a string of over %d MiB", longestValue>>20)
 }
 
-// bounds replaces the functions whose result can be far larger than their arguments.
+func tooLargeFor(function string) ref.Val {
+	return types.NewErr("the values are too large for %s: it would pass the cost limit", function)
+}
+
+// bounds replaces the functions whose result or work can be far larger than their arguments.
 func bounds() []cel.EnvOption {
 	text, texts := cel.StringType, cel.ListType(cel.StringType)
 	return []cel.EnvOption{
@@ -29,9 +34,42 @@ func bounds() []cel.EnvOption {
 		cel.Function("join",
 			cel.MemberOverload("list_join", []*cel.Type{texts}, text, cel.UnaryBinding(func(list ref.Val) ref.Val { return join(list, types.String("")) })),
 			cel.MemberOverload("list_join_string", []*cel.Type{texts, text}, text, cel.BinaryBinding(join))),
+		guard("indexOf", textSearchWeight), guard("lastIndexOf", textSearchWeight),
+		guard("sets.contains", setsWeight), guard("sets.intersects", setsWeight), guard("sets.equivalent", setsWeight),
 		RefuseUnbounded(),
 	}
 }
+
+// guard makes a function refuse a call that no expression could pay for. CEL would charge only after the work is done.
+func guard(function string, weight func(a, b ref.Val) int) cel.EnvOption {
+	return func(env *cel.Env) (*cel.Env, error) {
+		declared := env.Functions()[function]
+		bindings, err := declared.Bindings()
+		if err != nil {
+			return nil, err
+		}
+		var guarded []cel.FunctionOpt
+		for _, overload := range declared.OverloadDecls() {
+			original := bindings[slices.IndexFunc(bindings, func(b *functions.Overload) bool { return b.Operator == overload.ID() })]
+			declare := cel.Overload
+			if overload.IsMemberFunction() {
+				declare = cel.MemberOverload
+			}
+			guarded = append(guarded, declare(overload.ID(), overload.ArgTypes(), overload.ResultType(), cel.FunctionBinding(func(args ...ref.Val) ref.Val {
+				switch {
+				case weight(args[0], args[1]) > maxWeight:
+					return tooLargeFor(function)
+				case len(args) == 2:
+					return original.Binary(args[0], args[1])
+				}
+				return original.Function(args...)
+			})))
+		}
+		return cel.Function(function, guarded...)(env)
+	}
+}
+
+func textSearchWeight(text, wanted ref.Val) int { return length(text) * length(wanted) }
 
 func replace(args ...ref.Val) ref.Val {
 	text, from, to := string(args[0].(types.String)), string(args[1].(types.String)), string(args[2].(types.String))
@@ -61,10 +99,20 @@ func join(list, separator ref.Val) ref.Val {
 	return types.String(joined.String())
 }
 
-// RefuseUnbounded rejects the calls for which the size of the result cannot be known in advance.
-func RefuseUnbounded() cel.EnvOption { return cel.ASTValidators(unbounded{}) }
+// RefuseUnbounded rejects the calls for which the size of the result cannot be known in advance. It also declares
+// what Check needs.
+func RefuseUnbounded() cel.EnvOption { return cel.Lib(unbounded{}) }
 
 type unbounded struct{}
+
+func (u unbounded) CompileOptions() []cel.EnvOption {
+	return []cel.EnvOption{
+		cel.ASTValidators(u), cel.ParserRecursionLimit(maxNesting),
+		cel.Function(chargeFunction, cel.Overload("charge_dyn", []*cel.Type{cel.DynType}, cel.DynType, cel.UnaryBinding(func(value ref.Val) ref.Val { return value }))),
+	}
+}
+
+func (unbounded) ProgramOptions() []cel.ProgramOption { return nil }
 
 func (unbounded) Name() string { return "operator-chaos.unbounded" }
 
@@ -79,38 +127,4 @@ func (unbounded) Validate(_ *cel.Env, _ cel.ValidatorConfig, checked *ast.AST, i
 			}
 		}
 	}
-}
-
-// Program returns a program that stops at a cost limit. The cost includes the size of the values that it builds.
-func Program(env *cel.Env, checked *cel.Ast, limit uint64) (cel.Program, error) {
-	return env.Program(checked, cel.CostTracking(bySize{limit}), cel.CostLimit(limit))
-}
-
-// bySize charges by the size of the result. CEL would charge only 1 for some
-// calls, such as a + whose types are not known until it runs.
-type bySize struct{ limit uint64 }
-
-func (b bySize) CallCost(function, _ string, _ []ref.Val, result ref.Val) *uint64 {
-	var size int
-	switch result := result.(type) {
-	case types.String:
-		size = len(result)
-	case types.Bytes:
-		size = len(result)
-	case traits.MutableLister:
-		// A comprehension appends to its own list, and CEL already charges for each iteration.
-		return nil
-	case traits.Lister:
-		if function != operators.Add {
-			return nil
-		}
-		size = int(min(result.Size().(types.Int), longestValue+1))
-	default:
-		return nil
-	}
-	cost := 1 + uint64(size)/10
-	if size > longestValue {
-		cost += b.limit
-	}
-	return &cost
 }

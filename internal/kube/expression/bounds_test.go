@@ -10,25 +10,18 @@ import (
 
 func TestNoExpressionBuildsAHugeValue(t *testing.T) {
 	object := map[string]any{"text": strings.Repeat("a", 2000), "list": []any{"a", "b"}}
-	holds := func(text string) (bool, error) {
-		e, err := Compile(text)
-		if err != nil {
-			return false, err
-		}
-		return e.Holds(object)
-	}
 	for text, want := range map[string]string{
-		`object.text.replace("", object.text) != ""`:                                "over 2 MiB",
-		`object.text.replace("a", object.text, 1999) != ""`:                         "over 2 MiB",
-		`object.text.split("").join(object.text) != ""`:                             "over 2 MiB",
-		`object.text.split("").map(a, object.text).join() != ""`:                    "over 2 MiB",
-		`[object.text]` + strings.Repeat(".map(a, dyn(a + a))", 11) + `.size() > 0`: "cost limit",
-		`[object.list]` + strings.Repeat(".map(a, dyn(a + a))", 22) + `.size() > 0`: "cost limit",
-		`"%s".format([object]) != ""`:                                               "format is not available",
-		`json.encode(object) != ""`:                                                 "json.encode is not available",
-		`"a".matches(object.text)`:                                                  "must be a literal",
+		`object.text.replace("", object.text) != ""`:                                   "over 2 MiB",
+		`object.text.replace("a", object.text, 1999) != ""`:                            "over 2 MiB",
+		`object.text.split("").join(object.text) != ""`:                                "over 2 MiB",
+		`object.text.split("").map(a, object.text).join() != ""`:                       "over 2 MiB",
+		`[object.text]` + strings.Repeat(".map(a, dyn(a + a))", 11) + `.size() > 0`:    "cost limit",
+		`[object.list]` + strings.Repeat(".map(a, a + a + a + a)", 11) + `.size() > 0`: "cost limit",
+		`"%s".format([object]) != ""`:                                                  "format is not available",
+		`json.encode(object) != ""`:                                                    "json.encode is not available",
+		`"a".matches(object.text)`:                                                     "must be a literal",
 	} {
-		_, err := holds(text)
+		_, err := evaluate(text, object)
 		assert.Check(t, is.ErrorContains(err, want), text)
 	}
 	for _, text := range []string{
@@ -36,7 +29,7 @@ func TestNoExpressionBuildsAHugeValue(t *testing.T) {
 		`object.list.join("-") == "a-b" && (object.list + object.list).join() == "abab" && ["", ""].join("-") == "-"`,
 		`object.text.matches("^a+$") && (object.text + object.text + object.text).split("").map(a, a).size() == 6000`,
 	} {
-		held, err := holds(text)
+		held, err := evaluate(text, object)
 		assert.Check(t, err == nil && held, "%s: %v", text, err)
 	}
 }

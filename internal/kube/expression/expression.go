@@ -31,13 +31,13 @@ type Expression struct{ program cel.Program }
 // Compile parses and type-checks the text. The error is one line.
 func Compile(text string) (*Expression, error) {
 	if len(text) > longestExpression {
-		return nil, fmt.Errorf("it is over the limit of %d bytes; split it into several checks", longestExpression)
+		return nil, fmt.Errorf("it is over the limit of %d bytes; %s", longestExpression, splitAdvice)
 	}
 	env, err := environment()
 	if err != nil {
 		return nil, err
 	}
-	ast, issues := env.Compile(text)
+	ast, issues := Check(env, text)
 	if issues.Err() != nil {
 		return nil, explain(issues.Errors()[0])
 	}
