@@ -42,9 +42,10 @@ func addTransition(ctx context.Context, tx *sql.Tx, t reports.Transition, at tim
 			return err
 		}
 	}
-	// Skip a transition that repeats the last one, because `clean --watch` reports the same error on every pass.
+	// Skip a transition that repeats the one before it, because `clean --watch` reports the same error on every pass,
+	// and a queued transition may be written twice.
 	_, err := tx.ExecContext(ctx, `INSERT INTO transitions SELECT uid, ?2, ?3, ?4 FROM faults WHERE uid = ?1
-		AND (?3, ?4) NOT IN (SELECT state, reason FROM transitions WHERE uid = ?1 ORDER BY at DESC, rowid DESC LIMIT 1)`,
+		AND (?3, ?4) NOT IN (SELECT state, reason FROM transitions WHERE uid = ?1 AND at <= ?2 ORDER BY at DESC, rowid DESC LIMIT 1)`,
 		t.UID, formatTime(at), string(t.State), t.Reason)
 	return err
 }

@@ -21,6 +21,13 @@ import (
 // formatVersion is stored as SQLite's user_version.
 const formatVersion = 1
 
+// Any program that reads the history locks out all writers until it has finished. A run waits only shortLockWait, and
+// then leaves its records in the queue.
+const (
+	lockWait      = 15 * time.Second
+	shortLockWait = 250 * time.Millisecond
+)
+
 //go:embed schema.sql
 var schema string
 
@@ -50,12 +57,21 @@ func Open(ctx context.Context) (*History, error) {
 	if err != nil {
 		return nil, err
 	}
-	h := &History{path: filepath.Join(dir, "history.db")}
+	if len(queueIn(dir).files()) > 0 {
+		// A history that is locked or read-only can still be read. The queue stays, and a Recorder reports any error.
+		_ = writeAfterQueue(ctx, dir, nil)
+	}
+	return openIn(ctx, dir, lockWait, "immediate")
+}
+
+func openIn(ctx context.Context, dir string, wait time.Duration, lock string) (h *History, err error) {
+	h = &History{path: filepath.Join(dir, "history.db")}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, h.wrapError(err)
 	}
+	options := fmt.Sprintf("_pragma=busy_timeout(%d)&_txlock=%s", wait.Milliseconds(), lock)
 	// Keep SQLite's default journal mode. WAL needs a writable folder even to read, and fails on NFS.
-	source := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(h.path), "/"), RawQuery: "_pragma=busy_timeout(15000)&_txlock=immediate"}
+	source := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(h.path), "/"), RawQuery: options}
 	h.db, err = sql.Open("sqlite", source.String())
 	if err != nil {
 		return nil, h.wrapError(err)
@@ -104,6 +120,11 @@ func (h *History) transact(ctx context.Context, write func(*sql.Tx) error) error
 		return err
 	}
 	return tx.Commit()
+}
+
+func isLocked(err error) bool {
+	failure, fromSQLite := errors.AsType[*sqlite.Error](err)
+	return fromSQLite && failure.Code()&0xff == sqlitecodes.SQLITE_BUSY
 }
 
 // wrapError adds the file's path and some advice to an error.

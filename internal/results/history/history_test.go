@@ -153,6 +153,50 @@ func TestAnUnusableFileIsWarnedOfOnceAndLeftAsItIs(t *testing.T) {
 	}
 }
 
+func TestAReaderNeitherStallsARunNorCostsItsResult(t *testing.T) {
+	newState(t)
+	record(t, entering("old", reports.FaultCreated))
+	reader, err := open(t).db.QueryContext(t.Context(), "SELECT uid FROM faults")
+	assert.NilError(t, err)
+	assert.Assert(t, reader.Next())
+
+	recorder := NewRecorder(func(err error) { t.Error(err) })
+	recorder.Probe()
+	recorder.Transition(entering("a", reports.FaultCreated))
+	recorder.Flush()
+	recorder.Transition(entering("a", reports.FaultActive))
+	recorder.Transition(reports.Transition{UID: "a", State: reports.FaultDestroyed})
+	recorder.Result(server, reports.Result{UID: "a", Verdict: reports.Failed})
+	recorder.Flush()
+	assert.Equal(t, states(t, "old"), "Created")
+	assert.NilError(t, reader.Close())
+
+	// A process may be killed after it has added the queue and before it has removed it.
+	state, err := StateDir()
+	assert.NilError(t, err)
+	queue, copied := filepath.Join(state, "history-queue"), t.TempDir()
+	assert.NilError(t, os.CopyFS(copied, os.DirFS(queue)))
+	for range 2 {
+		assert.Equal(t, states(t, "a"), "Created Success Destroyed")
+		results, err := open(t).Results(t.Context(), Query{Server: server, Verdict: reports.Failed})
+		assert.NilError(t, err)
+		assert.Assert(t, is.Len(results, 1))
+		assert.NilError(t, os.CopyFS(queue, os.DirFS(copied)), "the queue was not emptied")
+	}
+}
+
+func TestADamagedQueueFileIsNamedAndStopsNothing(t *testing.T) {
+	damaged := filepath.Join(filepath.Dir(newState(t)), "history-queue", "a.json")
+	assert.NilError(t, os.MkdirAll(filepath.Dir(damaged), 0o700))
+	assert.NilError(t, os.WriteFile(damaged, []byte("[{"), 0o600))
+	var warning error
+	recorder := NewRecorder(func(err error) { warning = err })
+	recorder.Transition(entering("a", reports.FaultCreated))
+	recorder.Flush()
+	assert.ErrorContains(t, warning, damaged)
+	assert.Equal(t, states(t, "a"), "Created")
+}
+
 func TestTheFirstFormatStillOpens(t *testing.T) {
 	path := newState(t)
 	fixture, err := os.ReadFile("../../../testdata/formats/history-v1.db")

@@ -2,15 +2,11 @@ package history
 
 import (
 	"context"
-	"database/sql"
-	"fmt"
 	"sync"
 	"time"
 
 	"github.com/operator-chaos/operator-chaos/reports"
 )
-
-type write func(context.Context, *sql.Tx) error
 
 // Recorder writes to the user's history in the background, so that a slow disk
 // or another process never delays a fault or its revert. It is safe for concurrent use.
@@ -19,7 +15,7 @@ type Recorder struct {
 	warned sync.Once
 
 	mu      sync.Mutex
-	pending []write
+	pending []entry
 	// drained is closed once nothing is pending. It is nil while nothing is being written.
 	drained chan struct{}
 }
@@ -30,26 +26,22 @@ func NewRecorder(warn func(error)) *Recorder { return &Recorder{warn: warn} }
 
 // Transition records that a fault has entered a state just now.
 func (r *Recorder) Transition(transition reports.Transition) {
-	at := time.Now()
-	r.add(func(ctx context.Context, tx *sql.Tx) error { return addTransition(ctx, tx, transition, at) })
+	r.add(entry{Transition: &transition, At: time.Now()})
 }
 
 // Result records the outcome of a run on the cluster at server.
 func (r *Recorder) Result(server string, result reports.Result) {
-	r.add(func(ctx context.Context, tx *sql.Tx) error { return addResult(ctx, tx, server, result) })
+	r.add(entry{Result: &result, Server: server})
 }
 
 // Probe makes a write that changes nothing, and waits for it. A history that is full or read-only is then warned of
 // at once.
 func (r *Recorder) Probe() {
-	r.add(func(ctx context.Context, tx *sql.Tx) error {
-		_, err := tx.ExecContext(ctx, fmt.Sprintf("PRAGMA user_version = %d", formatVersion))
-		return err
-	})
+	r.add(entry{})
 	r.Flush()
 }
 
-// Flush waits until all that was recorded has been written, or has failed.
+// Flush waits until all that was recorded has been written or queued, or has failed.
 func (r *Recorder) Flush() {
 	r.mu.Lock()
 	drained := r.drained
@@ -59,10 +51,10 @@ func (r *Recorder) Flush() {
 	}
 }
 
-func (r *Recorder) add(w write) {
+func (r *Recorder) add(e entry) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.pending = append(r.pending, w)
+	r.pending = append(r.pending, e)
 	if r.drained == nil {
 		r.drained = make(chan struct{})
 		go r.drain()
@@ -71,13 +63,13 @@ func (r *Recorder) add(w write) {
 
 func (r *Recorder) drain() {
 	for batch := r.take(); len(batch) > 0; batch = r.take() {
-		if err := writeAll(context.Background(), batch); err != nil {
+		if err := writeOrQueue(context.Background(), batch); err != nil {
 			r.warned.Do(func() { r.warn(err) })
 		}
 	}
 }
 
-func (r *Recorder) take() (batch []write) {
+func (r *Recorder) take() (batch []entry) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	batch, r.pending = r.pending, nil
@@ -86,21 +78,4 @@ func (r *Recorder) take() (batch []write) {
 		r.drained = nil
 	}
 	return batch
-}
-
-// writeAll reopens the history for each batch, so that a long-running process notices if the file is replaced.
-func writeAll(ctx context.Context, batch []write) error {
-	h, err := Open(ctx)
-	if err != nil {
-		return err
-	}
-	defer h.Close()
-	return h.wrapError(h.transact(ctx, func(tx *sql.Tx) error {
-		for _, w := range batch {
-			if err := w(ctx, tx); err != nil {
-				return err
-			}
-		}
-		return nil
-	}))
 }
