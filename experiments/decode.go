@@ -166,6 +166,9 @@ func (d decoder) failBareAnchor(path string) {
 
 func (d decoder) list(path string, node *yaml.Node, into reflect.Value) {
 	for i, entry := range node.Content {
+		if len(d.problems) > maxProblems {
+			return
+		}
 		at := item(path, i)
 		d.lines[at] = entry.Line
 		into.Set(reflect.Append(into, reflect.Zero(into.Type().Elem())))

@@ -11,6 +11,8 @@ import (
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/operator-chaos/operator-chaos/internal/density"
 )
 
 // The limits on one file. A real experiment has about 1 KiB, 6 levels and 100 values.
@@ -20,6 +22,8 @@ const (
 	maxDepth     = 64
 	maxNodes     = 500_000
 	maxProblems  = 100
+	// maxEntries applies before parsing, since the parser needs several hundred bytes for each entry.
+	maxEntries = 250_000
 	// bytesPerNode makes a long text count as several values, so that aliases cannot multiply it.
 	bytesPerNode = 64
 )
@@ -44,16 +48,23 @@ type fileReader struct {
 func (f *fileReader) read(r io.Reader) {
 	limited := &io.LimitedReader{R: r, N: maxFileBytes + 1}
 	text, err := io.ReadAll(transform.NewReader(limited, unicode.BOMOverride(transform.Nop)))
-	tooLarge := limited.N == 0
+	tooLarge, tooDense := limited.N == 0, density.YAMLEntries(text) > maxEntries
+	mayBeSkipped := f.inFolder && !bytes.Contains(text, []byte("injection"))
 	switch {
 	case err != nil:
 		f.failOn(f.name, err)
 		return
-	case tooLarge && f.inFolder && !bytes.Contains(text, []byte("injection")):
+	case tooLarge && mayBeSkipped:
 		f.note(f.name, "skipped: larger than %d MiB, and no experiment begins it", maxFileBytes>>20)
 		return
 	case tooLarge:
 		f.report(diagnostic{0, fmt.Sprintf("larger than the limit of %d MiB; split it into several files", maxFileBytes>>20)})
+		return
+	case tooDense && mayBeSkipped:
+		f.note(f.name, "skipped: more than %d keys and list entries, and no experiment among them", maxEntries)
+		return
+	case tooDense:
+		f.report(diagnostic{0, fmt.Sprintf("more than the limit of %d keys and list entries; split it into several files", maxEntries)})
 		return
 	}
 	f.nodesLeft = maxNodes

@@ -324,6 +324,27 @@ func TestLimits(t *testing.T) {
 	}
 }
 
+var flatList = "[" + strings.Repeat("0,", 2_000_000) + "0]"
+
+func TestADenseFileIsRefusedBeforeItIsParsed(t *testing.T) {
+	for _, text := range []string{flatList, minimal + "status: " + flatList, strings.Repeat("-\n", 2_000_000), strings.Repeat("a:\n", 1_000_000)} {
+		allocations := testing.AllocsPerRun(1, func() {
+			_, err := parse(text)
+			assert.ErrorContains(t, err, "more than the limit of 250000 keys and list entries")
+		})
+		assert.Assert(t, allocations < 1000, "%.0f allocations", allocations)
+	}
+	loaded, err := parse(strings.Repeat(withCheck("type: conditionTrue, apiVersion: apps/v1, kind: Deployment, name: a, conditionType: Available")+"---\n", 4999))
+	assert.NilError(t, err)
+	assert.Equal(t, len(loaded.Experiments), 4999)
+}
+
+func BenchmarkRefuseAFlatList(b *testing.B) {
+	for b.Loop() {
+		_, _ = parse(flatList)
+	}
+}
+
 func FuzzParse(f *testing.F) {
 	fixture, err := os.ReadFile(formatFixture)
 	assert.NilError(f, err)

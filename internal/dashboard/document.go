@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/operator-chaos/operator-chaos/experiments"
+	"github.com/operator-chaos/operator-chaos/internal/density"
 	"github.com/operator-chaos/operator-chaos/internal/incluster/api"
 )
 
@@ -54,6 +55,10 @@ func (s *Server) parseDocument(content []byte) (document experiments.Document, p
 	return document, nil
 }
 
+// maxFormEntries is more than the design form sends. Larger JSON is validated as it is, because the size of its YAML
+// grows with the square of its depth.
+const maxFormEntries = 5000
+
 // draft is what the design page shows beside its form.
 type draft struct {
 	YAML     string   `json:"yaml"`
@@ -67,7 +72,7 @@ type draft struct {
 // draft validates the design form, which arrives as JSON, or YAML that the user typed.
 func (r *request) draft() (draft, error) {
 	content := r.body
-	if json.Valid(content) {
+	if density.YAMLEntries(content) <= maxFormEntries && json.Valid(content) {
 		if converted, err := yaml.JSONToYAML(content); err == nil {
 			content = converted
 		}

@@ -16,6 +16,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/operator-chaos/operator-chaos/experiments"
+	"github.com/operator-chaos/operator-chaos/internal/density"
 )
 
 const (
@@ -100,12 +101,18 @@ var (
 // parseSpec parses and validates a spec. It reports every problem, each with its line.
 func parseSpec(file string, content []byte, name string, checkExecutable func(string) error) (spec, error) {
 	var s spec
+	if density.YAMLEntries(content) > maxSpecEntries {
+		return s, &experiments.Error{File: file, Message: fmt.Sprintf("it has more than the limit of %d keys and list entries", maxSpecEntries)}
+	}
 	var document yaml.Node
 	if err := yaml.Unmarshal(content, &document); err != nil {
 		return s, yamlErrors(file, err)
 	}
 	if len(document.Content) == 0 {
 		return s, &experiments.Error{File: file, Message: "it is empty"}
+	}
+	if err := checkSize(&document); err != nil {
+		return s, &experiments.Error{File: file, Message: err.Error()}
 	}
 	var problems []error
 	top := position{file, document.Content[0], &problems}

@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -126,4 +127,20 @@ func TestFolderNeverDependsOnTheWorkingDirectory(t *testing.T) {
 	t.Setenv("HOME", ".")
 	_, err = Folder()
 	assert.ErrorContains(t, err, "is relative")
+}
+
+func TestAHugeSpecIsRefusedBeforeItIsDecoded(t *testing.T) {
+	multiplying := "a0: &a0 [x, x]\n"
+	for i := range 15 {
+		multiplying += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
+	}
+	for content, want := range map[string]string{
+		"flags: [" + strings.Repeat("{},", 50_000) + "]": "more than the limit of 10000 keys and list entries",
+		"flags: [{" + strings.Repeat("a,", 200) + "}]":   "more than 32 keys",
+		multiplying:    "more than 20000 values",
+		"a: &a [*a]\n": "more than 20000 values",
+	} {
+		p := loadOne(t, install(t, "apiVersion: "+experiments.APIVersion+"\n"+content))
+		assert.Assert(t, p.Broken != nil && strings.Contains(p.Broken.Error(), want), "%.300v", p.Broken)
+	}
 }

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/operator-chaos/operator-chaos/internal/density"
 	"github.com/operator-chaos/operator-chaos/internal/engine/change"
 	"github.com/operator-chaos/operator-chaos/reports"
 )
@@ -25,6 +26,9 @@ const (
 
 	largestFile = 256 << 20
 )
+
+// entryLimits stops short of the lists inside an observed object.
+var entryLimits = density.JSONLimits{Records: 2_000_000, Depth: 5}
 
 var unsafeInFileName = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
 
@@ -55,12 +59,15 @@ func ReadFile(path string) ([]Event, error) {
 
 // Read is ReadFile for a stream.
 func Read(r io.Reader) ([]Event, error) {
-	decoder := json.NewDecoder(transform.NewReader(io.LimitReader(r, largestFile), unicode.BOMOverride(transform.Nop)))
+	limited := entryLimits.Reader(transform.NewReader(io.LimitReader(r, largestFile), unicode.BOMOverride(transform.Nop)))
+	decoder := json.NewDecoder(limited)
 	var events []Event
 	for {
 		var event Event
 		err := decoder.Decode(&event)
 		switch first := len(events) == 0; {
+		case limited.Err != nil:
+			return nil, limited.Err
 		case first && event.Started != nil && event.Started.Version > FormatVersion:
 			return nil, fmt.Errorf("the trace has format version %d, and this operator-chaos reads up to %d: upgrade it", event.Started.Version, FormatVersion)
 		case first && (err != nil || event.Started == nil):

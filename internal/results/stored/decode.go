@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/operator-chaos/operator-chaos/internal/density"
 	"github.com/operator-chaos/operator-chaos/internal/ui/phrase"
 	"github.com/operator-chaos/operator-chaos/reports"
 )
@@ -19,10 +20,13 @@ import (
 // maxFileBytes is room for about 100,000 results.
 const maxFileBytes = 256 << 20
 
+// entryLimits reaches down to the diff of a violation.
+var entryLimits = density.JSONLimits{Records: 250_000, Depth: 6}
+
 // decode reads one report, or several that were concatenated.
 func decode(content io.Reader, limit int64) ([]reports.Report, error) {
 	limited := &io.LimitedReader{R: content, N: limit + 1}
-	text, err := io.ReadAll(transform.NewReader(limited, unicode.BOMOverride(transform.Nop)))
+	text, err := io.ReadAll(entryLimits.Reader(transform.NewReader(limited, unicode.BOMOverride(transform.Nop))))
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,8 @@
 package stored
 
 import (
+	"bytes"
+	"encoding/json"
 	"strings"
 	"testing"
 
@@ -83,6 +85,39 @@ func TestSizeLimit(t *testing.T) {
 	assert.NilError(t, err)
 	_, err = decode(strings.NewReader(content+" "), 1<<20)
 	assert.Error(t, err, "it is over the limit of 1 MiB")
+}
+
+func reportOf(results string) string {
+	return `{"apiVersion": "` + reports.APIVersion + `", "kind": "ChaosReport", "results": [` + results + `]}`
+}
+
+var emptyResults = reportOf(strings.Repeat("{},", 1_000_000) + "{}")
+
+func TestADenseReportIsRefusedBeforeItIsDecoded(t *testing.T) {
+	const failed = `{"verdict": "Failed", "experiment": "a"}`
+	for content, want := range map[string]string{
+		emptyResults: "too many entries for its size",
+		reportOf(strings.Repeat("0,", 100_000) + "0"):                                        "too many entries for its size",
+		reportOf(`{"verdict":"Failed","violations":[` + strings.Repeat("{},", 1e5) + "{}]}"): "too many entries for its size",
+		reportOf(strings.Repeat(failed+",", 250_000) + failed):                               "more than the limit of 250000 entries",
+	} {
+		_, err := decode(strings.NewReader(content), maxFileBytes)
+		assert.Check(t, cmp.ErrorContains(err, want))
+	}
+}
+
+func TestALargeReportOpensEvenWithoutIndentation(t *testing.T) {
+	var compact bytes.Buffer
+	assert.NilError(t, json.Compact(&compact, []byte(document(t, make([]string, 20_000)...))))
+	documents, err := decode(&compact, maxFileBytes)
+	assert.NilError(t, err)
+	assert.Equal(t, len(documents[0].Results), 20_000)
+}
+
+func BenchmarkRefuseEmptyResults(b *testing.B) {
+	for b.Loop() {
+		_, _ = decode(strings.NewReader(emptyResults), maxFileBytes)
+	}
 }
 
 func TestOpensWhatPowerShellSaves(t *testing.T) {
