@@ -110,6 +110,7 @@ func (d decoder) section(path string, node *yaml.Node, into reflect.Value) {
 	for key, value := range pairs(node) {
 		at := fieldpath.Key(path, key.Value)
 		f, known := fieldNamed(into.Type(), key.Value)
+		earlierProblems := len(d.problems)
 		switch {
 		case known && isBareAnchor(value) && (f.Type.Kind() == reflect.String || f.Key == expectedValueField):
 			d.lines[at] = key.Line
@@ -134,6 +135,9 @@ func (d decoder) section(path string, node *yaml.Node, into reflect.Value) {
 			advice, intended := adviceForUnknownKey(key.Value, path, fieldNames(into.Type()), d.file.Types)
 			d.failAt(key.Line, "unknown field %.80q in %s%s", key.Value, sectionName(path), advice)
 			d.alreadyReported[intended] = true
+		}
+		if known && isDescriptive(at) {
+			d.demoteProblems(earlierProblems)
 		}
 	}
 }

@@ -31,6 +31,10 @@ func (e Experiment) WithDefaults(t FaultType) Experiment {
 	e = e.clone()
 	e.APIVersion, e.Kind = cmp.Or(e.APIVersion, APIVersion), cmp.Or(e.Kind, Kind)
 
+	if !e.Spec.Target.namesObject() {
+		e.Spec.Target.Resource = ""
+	}
+
 	h := &e.Spec.Hypothesis
 	h.Expect = cmp.Or(h.Expect, t.Expect)
 	h.RecoveryTimeout.Duration = cmp.Or(h.RecoveryTimeout.Duration, defaultRecoveryTimeout)

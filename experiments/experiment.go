@@ -53,6 +53,7 @@ type Target struct {
 	// Component is the name, in reports, of the part of the operator that is tested.
 	Component string `json:"component,omitempty"`
 	// Resource is an object, written as Kind/name. If it is a workload, its pods are watched for crashes.
+	// Any other text, such as a bare kind, only describes the target.
 	Resource string   `json:"resource,omitempty"`
 	Metrics  *Metrics `json:"metrics,omitempty"`
 }
@@ -153,8 +154,8 @@ type Injection struct {
 	Count int `json:"count,omitempty" minimum:"1"`
 	// TTL is the longest that the fault may last. The default is 300s, or more if the recovery timeout and the fault's duration need it.
 	TTL metav1.Duration `json:"ttl,omitzero"`
-	// DangerLevel is only a note for readers. The fault type decides whether an experiment counts as dangerous.
-	DangerLevel string `json:"dangerLevel,omitempty" enum:"low,medium,high"`
+	// DangerLevel is only a note for readers, such as low, medium or high. The fault type decides whether an experiment counts as dangerous.
+	DangerLevel string `json:"dangerLevel,omitempty"`
 }
 
 // Expectation says what must follow a fault.

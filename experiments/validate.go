@@ -21,8 +21,6 @@ const (
 	maxRecoveryTimeout = time.Hour
 )
 
-var dangerLevels = []string{"low", "medium", "high"}
-
 var metricNamePattern = regexp.MustCompile(`^[A-Za-z_:][\w:.]*$`)
 
 // Validate applies a Loader's rules to an experiment built in Go, where APIVersion and Kind
@@ -48,7 +46,9 @@ func (v validator) experiment(e Experiment) {
 	if tier := e.Spec.Tier; tier > maxTier || tier < 0 || tier == 0 && v.given("spec.tier") {
 		v.fail("spec.tier", "spec.tier: %d is not between 1 and %d", tier, maxTier)
 	}
-	v.optional("spec.target.resource", e.Spec.Target.Resource, checkKindAndName)
+	if target := e.Spec.Target; target.Resource != "" && !target.namesObject() {
+		v.noteUnused(targetResourcePath, "unless it is written as Kind/name")
+	}
 	if metrics := e.Spec.Target.Metrics; metrics != nil {
 		v.metrics(*metrics)
 	}
@@ -98,7 +98,6 @@ func (v validator) injection(in Injection) {
 	const path = "spec.injection"
 	v.positive(path+".count", in.Count)
 	v.duration(path+".ttl", in.TTL.Duration)
-	v.oneOf(path+".dangerLevel", in.DangerLevel, dangerLevels...)
 	var names []string
 	for _, t := range v.types {
 		if t.Name == in.Type {
