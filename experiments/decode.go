@@ -1,10 +1,8 @@
 package experiments
 
 import (
-	"fmt"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -12,11 +10,6 @@ import (
 
 	"github.com/operator-chaos/operator-chaos/internal/kube/fieldpath"
 )
-
-var booleans = map[string]bool{
-	"true": true, "yes": true, "y": true, "on": true,
-	"false": false, "no": false, "n": false, "off": false,
-}
 
 // serverFields lists the fields that `kubectl get -o yaml` adds to a section. They are ignored.
 var serverFields = map[string][]string{
@@ -212,17 +205,13 @@ func setScalar(into reflect.Value, text string) error {
 	case reflect.String:
 		into.SetString(text)
 	case reflect.Int:
-		n, err := strconv.Atoi(strings.TrimSuffix(strings.TrimSpace(text), ".0"))
-		if err != nil {
-			return fmt.Errorf("%.80q is not a whole number", text)
-		}
+		n, err := parseInteger(text)
 		into.SetInt(int64(n))
+		return err
 	case reflect.Bool:
-		b, ok := booleans[strings.ToLower(strings.TrimSpace(text))]
-		if !ok {
-			return fmt.Errorf("%.80q is neither true nor false", text)
-		}
+		b, err := parseBoolean(text)
 		into.SetBool(b)
+		return err
 	default:
 		d, err := parseDuration(text)
 		if err != nil {

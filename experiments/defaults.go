@@ -26,7 +26,8 @@ const (
 )
 
 // WithDefaults returns a deep copy of a valid experiment, with the defaults filled in. SteadyState.Timeout stays
-// zero, which means that a run does not wait for the steady state before the fault.
+// zero, which means that a run does not wait for the steady state before the fault. Parameters get their canonical
+// spelling, and a target.resource that names no object is left out.
 func (e Experiment) WithDefaults(t FaultType) Experiment {
 	e = e.clone()
 	e.APIVersion, e.Kind = cmp.Or(e.APIVersion, APIVersion), cmp.Or(e.Kind, Kind)
@@ -50,13 +51,16 @@ func (e Experiment) WithDefaults(t FaultType) Experiment {
 		// An empty string is a valid text or label value. For the other types it means that the parameter is left out.
 		value, given := in.Parameters[p.Name]
 		mayBeEmpty := (p.Type == TextValue || p.Type == LabelValue) && len(p.Choices) == 0
+		if given {
+			in.Parameters[p.Name] = p.Canonical(value)
+		}
 		if fallback == "" || p.Name == ttlParameter || value != "" || given && mayBeEmpty {
 			continue
 		}
 		if in.Parameters == nil {
 			in.Parameters = map[string]string{}
 		}
-		in.Parameters[p.Name] = fallback
+		in.Parameters[p.Name] = p.Canonical(fallback)
 	}
 	ttl, _ := parseDuration(in.Parameters[ttlParameter]) // zero when left out
 	hold, _ := parseDuration(in.Parameters[durationParameter])

@@ -44,9 +44,9 @@ const (
 	NamespaceValue  ValueType = "namespace"
 	APIVersionValue ValueType = "apiVersion"
 	DurationValue   ValueType = "duration"
-	// IntegerValue is a whole number, as strconv.Atoi reads it.
+	// IntegerValue is a whole number. An injector gets it as strconv.Itoa writes it.
 	IntegerValue ValueType = "integer"
-	// BooleanValue is "true" or "false".
+	// BooleanValue takes what a boolean field takes. An injector gets "true" or "false".
 	BooleanValue ValueType = "boolean"
 	// SelectorValue is a label selector that requires at least one label.
 	SelectorValue ValueType = "selector"

@@ -120,7 +120,7 @@ func (p Parameter) schema() *spec.Schema {
 			s.WithMaximum(float64(*p.Max), false)
 		}
 	case BooleanValue:
-		s.Type, s.Pattern = []string{"boolean", "string", "null"}, "^(true|false)$"
+		s.Type, s.Pattern = []string{"boolean", "string", "null"}, booleanPattern
 	case DurationValue:
 		s.Type, s.Pattern = []string{"string", "null"}, durationPattern
 	default:

@@ -133,7 +133,7 @@ func (v validator) parameters(in Injection, t FaultType) {
 	for _, group := range t.Alternatives {
 		v.alternatives(in, group)
 	}
-	if count, err := strconv.Atoi(in.Parameters[countParameter]); err == nil && in.Count > 0 && count != in.Count {
+	if count, err := parseInteger(in.Parameters[countParameter]); err == nil && in.Count > 0 && count != in.Count {
 		v.fail(fieldpath.Key(parametersPath, countParameter), "the count parameter is %d but spec.injection.count is %d; keep one of them", count, in.Count)
 	}
 	if ttl, err := parseDuration(in.Parameters[ttlParameter]); err == nil && in.TTL.Duration > 0 && ttl != in.TTL.Duration {

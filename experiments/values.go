@@ -26,8 +26,8 @@ var valueRules = map[ValueType]func(string) error{
 	NamespaceValue:     checkNamespace,
 	APIVersionValue:    checkAPIVersion,
 	DurationValue:      checkDuration,
-	IntegerValue:       checkInteger,
-	BooleanValue:       func(text string) error { return checkOneOf(text, "true", "false") },
+	IntegerValue:       func(text string) error { _, err := parseInteger(text); return err },
+	BooleanValue:       func(text string) error { _, err := parseBoolean(text); return err },
 	SelectorValue:      checkSelector,
 	QuantityValue:      checkQuantity,
 	FieldPathValue:     checkFieldPath,
@@ -59,13 +59,31 @@ func (p Parameter) check(value string) error {
 			return err
 		}
 	}
-	if n, _ := strconv.Atoi(value); p.Type == IntegerValue && (p.Min != nil && n < *p.Min || p.Max != nil && n > *p.Max) {
+	if n, _ := parseInteger(value); p.Type == IntegerValue && (p.Min != nil && n < *p.Min || p.Max != nil && n > *p.Max) {
 		return fmt.Errorf("%d is out of range: write an %s", n, p.Takes())
 	}
 	if d, _ := parseDuration(value); p.Type == DurationValue && p.Max != nil && d.Seconds() > float64(*p.Max) {
 		return fmt.Errorf("%s is too long: write a %s", formatDuration(d), p.Takes())
 	}
 	return nil
+}
+
+// Canonical returns the spelling of a value that an injector gets: "true" for Yes, and "3" for 3.0. It does not
+// change text, or a value that is not valid.
+func (p Parameter) Canonical(value string) string {
+	switch p.Type {
+	case BooleanValue:
+		if b, err := parseBoolean(value); err == nil {
+			return strconv.FormatBool(b)
+		}
+	case IntegerValue:
+		if n, err := parseInteger(value); err == nil {
+			return strconv.Itoa(n)
+		}
+	case DurationValue:
+		return strings.TrimSpace(value)
+	}
+	return value
 }
 
 // Takes describes in a few words which values the parameter accepts.
@@ -106,11 +124,25 @@ func checkText(text string) error {
 	return nil
 }
 
-func checkInteger(text string) error {
-	if _, err := strconv.Atoi(text); err != nil {
-		return fmt.Errorf("%.80q is not a whole number", text)
+func parseInteger(text string) (int, error) {
+	n, err := strconv.Atoi(strings.TrimSuffix(strings.TrimSpace(text), ".0"))
+	if err != nil {
+		return 0, fmt.Errorf("%.80q is not a whole number", text)
 	}
-	return nil
+	return n, nil
+}
+
+var booleans = map[string]bool{
+	"true": true, "yes": true, "y": true, "on": true,
+	"false": false, "no": false, "n": false, "off": false,
+}
+
+func parseBoolean(text string) (bool, error) {
+	b, ok := booleans[strings.ToLower(strings.TrimSpace(text))]
+	if !ok {
+		return false, fmt.Errorf("%.80q is neither true nor false", text)
+	}
+	return b, nil
 }
 
 // checkSelector rejects selectors such as " " and "a!=b", which match nearly every object.
@@ -197,14 +229,6 @@ func checkAPIVersion(apiVersion string) error {
 func checkKind(kind string) error {
 	if !kindPattern.MatchString(kind) {
 		return fmt.Errorf("%.80q is not a kind such as Deployment", kind)
-	}
-	return nil
-}
-
-func checkKindAndName(text string) error {
-	kind, name, _ := strings.Cut(text, "/")
-	if checkKind(kind) != nil || checkName(name) != nil {
-		return fmt.Errorf("%.80q is not Kind/name, such as Deployment/web", text)
 	}
 	return nil
 }

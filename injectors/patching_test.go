@@ -142,8 +142,8 @@ func TestContainerFaultIsShownByTheRightContainer(t *testing.T) {
 }
 
 func TestFinalizerBlock(t *testing.T) {
-	for _, deletes := range []bool{false, true} {
-		t.Run(fmt.Sprint("delete=", deletes), func(t *testing.T) {
+	for typed, deletes := range map[string]bool{"off": false, "True": true} {
+		t.Run(fmt.Sprint("delete=", typed), func(t *testing.T) {
 			l := newLab(t)
 			before := l.Apply(plainConfigMap)
 			l.During(func() {
@@ -152,7 +152,7 @@ func TestFinalizerBlock(t *testing.T) {
 				assert.Equal(t, held.GetDeletionTimestamp() != nil, deletes)
 			})
 
-			l.Expect(fault("FinalizerBlock", ample, "kind", "cm", "name", "plain", "delete", fmt.Sprint(deletes)), reports.Resilient)
+			l.Expect(fault("FinalizerBlock", ample, "kind", "cm", "name", "plain", "delete", typed), reports.Resilient)
 
 			assert.DeepEqual(t, content(l.Find("ConfigMap", "plain")), content(before))
 		})

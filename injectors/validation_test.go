@@ -88,7 +88,7 @@ func TestBadValuesAreCaughtOffline(t *testing.T) {
 		{"CRDMutation", ref + "path: 'a['", "parameters.path", false},
 		{"LabelStomping", ref + "labelKey: a/b/c", "is not a name such as", false},
 		{"LabelStomping", ref + "labelKey: a, newValue: 'b c'", "is not a label's value", false},
-		{"FinalizerBlock", ref + "delete: maybe", "true or false", true},
+		{"FinalizerBlock", ref + "delete: maybe", "neither true nor false", true},
 		{"QuotaExhaustion", "cpu: lots", "is not a quantity", false},
 		{"QuotaExhaustion", "pods: -1", "is not a quantity", false},
 		{"QuotaExhaustion", "pods: '1e999999999'", "is not a quantity", false},

@@ -66,10 +66,12 @@ type flagSpec struct {
 }
 
 func (f flagSpec) parameter() experiments.Parameter {
-	return experiments.Parameter{
+	p := experiments.Parameter{
 		Name: f.Name, Help: f.Help, Type: cmp.Or(f.Type, experiments.TextValue), Required: f.Required,
-		Default: f.Default, Choices: f.Choices, Min: f.Min, Max: f.Max, Secret: f.Secret,
+		Choices: f.Choices, Min: f.Min, Max: f.Max, Secret: f.Secret,
 	}
+	p.Default = p.Canonical(f.Default)
+	return p
 }
 
 func (s spec) timeout() time.Duration {
