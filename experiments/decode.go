@@ -26,14 +26,6 @@ type decoder struct {
 	outsideExperiment bool
 }
 
-func (d decoder) override(root *yaml.Node, overrides []override) {
-	for _, o := range overrides {
-		if err := o.apply(root, o.path); err != nil {
-			d.failAt(o.line, "%v (in %s)", err, d.file.name)
-		}
-	}
-}
-
 func (d decoder) experiment(root *yaml.Node) Experiment {
 	var e Experiment
 	d.lines[""] = root.Line

@@ -42,7 +42,7 @@ func (d decoder) document(root *yaml.Node, kind string) Document {
 	document := Document{Spec: d.file.Bodies[kind]()}
 	d.outsideExperiment = true
 	d.lines[""] = root.Line
-	d.override(root, d.file.overridesOfSpec(false))
+	d.override(root, reflect.TypeOf(document.Spec).Elem())
 	d.section("", root, reflect.ValueOf(&document).Elem())
 	v := validator{d.diagnostics, d.file.Types}
 	v.header(document.APIVersion, document.Kind, kind, document.Metadata)
@@ -63,11 +63,6 @@ func (v validator) header(apiVersion, kind, wantKind string, metadata Metadata) 
 	}
 	v.required("metadata.name", metadata.Name, checkName)
 	v.optional("metadata.namespace", metadata.Namespace, checkNamespace)
-}
-
-// overridesOfSpec returns the --set flags whose path is under spec if inSpec is true, and the other flags if it is false.
-func (f *fileReader) overridesOfSpec(inSpec bool) []override {
-	return slices.DeleteFunc(slices.Clone(f.overrides), func(o override) bool { return (o.path[0].Key == "spec") != inSpec })
 }
 
 // experiment returns a ChaosExperiment document as an Experiment, without the fields that only the controller reads.
@@ -98,7 +93,6 @@ func (d decoder) nestedExperiment(path string, node *yaml.Node, into reflect.Val
 	inner := decoder{diagnostics: newDiagnostics(), file: d.file}
 	inner.lines[""], inner.lines["spec"] = d.line(path), d.line(path)
 	root := &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{textNode("spec"), node}}
-	inner.override(root, d.file.overridesOfSpec(true))
 	inner.dropNullParameters(root)
 	inner.section("spec", node, into)
 	validator{inner.diagnostics, d.file.Types}.experiment(Experiment{Metadata: Metadata{Name: "inner"}, Spec: embeddedSpec(into)})

@@ -84,7 +84,7 @@ func (l Loader) start() *loadState {
 	}
 	state := &loadState{Loader: l, reportedOverrides: map[int]bool{}, seen: map[string]bool{}}
 	for i, text := range l.Set {
-		o, err := parseOverride(i, text, l.Types)
+		o, err := parseOverride(i, text, l)
 		if err != nil {
 			state.errs = append(state.errs, err)
 		}
@@ -94,6 +94,11 @@ func (l Loader) start() *loadState {
 }
 
 func (state *loadState) result() (Loaded, error) {
+	for _, o := range state.overrides {
+		if o.unused != nil && len(state.errs) == 0 {
+			return Loaded{Notes: state.Notes}, errors.Join(o.unused)
+		}
+	}
 	return state.Loaded, errors.Join(state.errs...)
 }
 

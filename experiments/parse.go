@@ -113,7 +113,7 @@ func (f *fileReader) object(object *yaml.Node, kind string) {
 	switch {
 	case x.stopped:
 	case kind == "":
-		d.override(root, f.overrides)
+		d.override(root, plainSpecType)
 		e = d.experiment(root)
 		validator{found, f.Types}.experiment(e)
 	default:

@@ -1,10 +1,13 @@
 package experiments
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -13,22 +16,26 @@ import (
 	"github.com/operator-chaos/operator-chaos/internal/kube/schemagen"
 )
 
-// setForm splits at the first "=" outside brackets, as in checks[name=web].namespace=shop.
+// setPattern splits at the first "=" outside brackets, as in checks[name=web].namespace=shop.
 var setPattern = regexp.MustCompile(`(?s)^((?:[^=\[]|\[[^\]]*\])*)=(.*)$`)
 
-// override is one --set flag, with its path checked against the format.
+// override is one --set flag.
 type override struct {
 	// flag is what messages call the override. It leaves out the value, which could be a Secret's.
 	flag  string
-	path  fieldpath.Path
 	value string
-	list  bool
+	// path is as it was typed, until resolve has checked it against a kind of document and has set list.
+	path fieldpath.Path
+	list bool
+	// unused is the error to report if no document has the field. It is nil for a field of an experiment, and once a
+	// document has taken the value.
+	unused *Error
 	// line is given to the nodes that the override writes, so that an error can name the
 	// flag. It is -1 for the first flag, -2 for the second, and so on.
 	line int
 }
 
-func parseOverride(position int, text string, types []FaultType) (override, *Error) {
+func parseOverride(position int, text string, l Loader) (override, *Error) {
 	m := setPattern.FindStringSubmatch(text)
 	if m == nil {
 		typed, _, _ := strings.Cut(text, "=")
@@ -39,19 +46,87 @@ func parseOverride(position int, text string, types []FaultType) (override, *Err
 	if err := checkText(text); err != nil {
 		return override{}, &Error{File: o.flag, Message: err.Error()}
 	}
-	path, err := fieldpath.Parse(m[1])
-	if err == nil {
-		err = o.resolve(path, types)
-	}
+	var err error
+	o.path, err = fieldpath.Parse(m[1])
 	if err != nil {
 		return override{}, &Error{File: o.flag, Message: err.Error()}
 	}
-	return o, nil
+	_, err = o.resolve(plainSpecType, l.Types)
+	if err == nil {
+		return o, nil
+	}
+	o.unused = &Error{File: o.flag, Message: err.Error()}
+	for _, kind := range slices.Sorted(maps.Keys(l.Bodies)) {
+		spec := reflect.TypeOf(l.Bodies[kind]()).Elem()
+		inBody, err := o.resolve(spec, l.Types)
+		if err == nil {
+			return o, nil
+		}
+		// This kind knows the start of the path, so its error is the one that helps.
+		if len(inBody.path) > 1 && inBody.path[0].Key == "spec" && !hasField(plainSpecType, inBody.path[1].Key) {
+			o.unused.Message = err.Error()
+		}
+	}
+	return override{}, o.unused
 }
 
-// resolve checks a path against the experiment's fields, and stores it in full. The path may start at the root or at spec.
-func (o *override) resolve(path fieldpath.Path, types []FaultType) error {
-	if closestName(path[0].Key, fieldNames(experimentType)) == "" {
+// plainSpecType has the fields that a file may give an experiment, even where only the controller uses them.
+var plainSpecType = reflect.TypeFor[struct {
+	Spec
+	ServiceAccountName string `json:"serviceAccountName"`
+	RemoteCluster      string `json:"remoteCluster"`
+}]()
+
+// override applies the --set flags, in order, to a document whose spec has the given type. A flag for which that type
+// has no field applies to each experiment inside the document.
+func (d decoder) override(root *yaml.Node, spec reflect.Type) {
+	for i, typed := range d.file.overrides {
+		var err error
+		if o, unknown := typed.resolve(spec, d.file.Types); unknown == nil {
+			d.file.overrides[i].unused = nil
+			err = o.apply(root, o.path)
+		} else if o, unknown := typed.resolve(plainSpecType, d.file.Types); unknown == nil {
+			for _, experiment := range experimentsIn(child(root, "spec"), spec) {
+				err = cmp.Or(err, o.apply(experiment, o.path[1:]))
+			}
+		}
+		if err != nil {
+			d.failAt(typed.line, "%v (in %s)", err, d.file.name)
+		}
+	}
+}
+
+// experimentsIn returns the specs of the experiments in a node that is to be decoded as t.
+func experimentsIn(node *yaml.Node, t reflect.Type) (specs []*yaml.Node) {
+	switch {
+	case node == nil || isNull(node):
+	case embedsSpec(t):
+		return []*yaml.Node{node}
+	case t.Kind() == reflect.Pointer:
+		return experimentsIn(node, t.Elem())
+	case t.Kind() == reflect.Slice:
+		for _, entry := range node.Content {
+			specs = append(specs, experimentsIn(entry, t.Elem())...)
+		}
+	default:
+		for _, f := range schemagen.Fields(t) {
+			specs = append(specs, experimentsIn(child(node, f.Key), f.Type)...)
+		}
+	}
+	return specs
+}
+
+func hasField(t reflect.Type, name string) bool {
+	_, has := fieldNamed(t, name)
+	return has
+}
+
+// resolve checks the path against a document whose spec has the given type, and returns the override with its path in
+// full. The path may start at the root or at spec. With an error, it holds the steps that were understood.
+func (o override) resolve(spec reflect.Type, types []FaultType) (override, error) {
+	path, first := o.path, o.path[0].Key
+	o.path = nil
+	if !hasField(experimentType, first) && (hasField(spec, first) || closestName(first, fieldNames(experimentType)) == "") {
 		path = append(fieldpath.Path{{Key: "spec"}}, path...)
 	}
 	t, at := experimentType, ""
@@ -62,34 +137,40 @@ func (o *override) resolve(path fieldpath.Path, types []FaultType) error {
 		case t.Kind() == reflect.Slice && !isKey(step):
 			t = t.Elem()
 		case t.Kind() == reflect.Slice:
-			return fmt.Errorf("%s is a list; choose from it with [0], [*] or [name=web]", at)
+			return o, fmt.Errorf("%s is a list; choose from it with [0], [*] or [name=web]", at)
 		case !isKey(step):
-			return fmt.Errorf("%s is not a list", sectionName(at))
+			return o, fmt.Errorf("%s is not a list", sectionName(at))
 		case t.Kind() == reflect.Map:
 			for ; len(path) > 0 && path[0].Kind == fieldpath.Word; path = path[1:] {
 				step.Key += "." + path[0].Key
 			}
 			t, at = t.Elem(), fieldpath.Key(at, step.Key)
 		case schemagen.Fields(t) == nil:
-			return fmt.Errorf("%s is a single value, and has no field %q", at, step.Key)
+			return o, fmt.Errorf("%s is a single value, and has no field %q", at, step.Key)
 		default:
 			f, ok := fieldNamed(t, step.Key)
 			if !ok {
+				if t == plainSpecType {
+					t = reflect.TypeFor[Spec]() // "name" is more likely misplaced than short for serviceAccountName.
+				}
 				advice, _ := adviceForUnknownKey(step.Key, at, fieldNames(t), types)
-				return fmt.Errorf("unknown field %q in %s%s", step.Key, sectionName(at), strings.Replace(advice, checkIndentation, "", 1))
+				return o, fmt.Errorf("unknown field %q in %s%s", step.Key, sectionName(at), strings.Replace(advice, checkIndentation, "", 1))
 			}
 			t, at = f.Type, fieldpath.Key(at, step.Key)
+			if at == "spec" {
+				t = spec
+			}
 		}
 		if t.Kind() == reflect.Pointer {
 			t = t.Elem()
 		}
 		o.path = append(o.path, step)
 	}
-	o.list = t == reflect.TypeFor[[]string]()
+	o.list = t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.String
 	if !o.list && t != metricsType && (schemagen.Fields(t) != nil || t.Kind() == reflect.Map || t.Kind() == reflect.Slice) {
-		return fmt.Errorf("%s holds several fields; set them one at a time", at)
+		return o, fmt.Errorf("%s holds several fields; set them one at a time", at)
 	}
-	return nil
+	return o, nil
 }
 
 func isKey(step fieldpath.Step) bool {
