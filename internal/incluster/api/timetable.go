@@ -12,8 +12,7 @@ import (
 
 // Timetable computes the times at which a Schedule is due.
 type Timetable struct {
-	cron     cron.Schedule
-	location *time.Location
+	cron cron.Schedule
 	// every and origin are used for @every instead of cron, which would count from the time of each call.
 	every  time.Duration
 	origin time.Time
@@ -40,7 +39,7 @@ func (s *ScheduleSpec) Timetable(origin time.Time) (Timetable, error) {
 	if err != nil {
 		return Timetable{}, fmt.Errorf(`%.200s; write five fields such as "0 3 * * *", or @daily, or @every 1h`, err.Error())
 	}
-	t := Timetable{cron: parsed, location: location}
+	t := Timetable{cron: newZonedCron(text, parsed, location)}
 	if t.Next(origin).IsZero() {
 		return Timetable{}, fmt.Errorf("%.80q never comes", text)
 	}
@@ -58,7 +57,7 @@ func (s *ScheduleSpec) location() (*time.Location, error) {
 // Next returns the first due time after the given time. It returns zero if there is none within five years.
 func (t Timetable) Next(after time.Time) time.Time {
 	if t.cron != nil {
-		return t.cron.Next(after.In(t.location))
+		return t.cron.Next(after)
 	}
 	return t.origin.Add((max(0, after.Sub(t.origin))/t.every + 1) * t.every)
 }
