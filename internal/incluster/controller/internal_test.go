@@ -148,15 +148,11 @@ func TestARemoteClustersRepliesAreLimited(t *testing.T) {
 	}))
 	defer server.Close()
 	client := http.Client{Transport: singleHostTransport{server.Client().Transport, server.Listener.Addr().String()}}
-	read := func(query string) error {
-		response, err := client.Get(server.URL + query)
-		assert.NilError(t, err)
-		defer response.Body.Close()
-		_, err = io.Copy(io.Discard, response.Body)
-		return err
-	}
-	assert.ErrorContains(t, read(""), "limit of 32 MiB")
-	assert.NilError(t, read("?watch=true"))
+	response, err := client.Get(server.URL)
+	assert.NilError(t, err)
+	defer response.Body.Close()
+	_, err = io.Copy(io.Discard, response.Body)
+	assert.ErrorContains(t, err, "limit of 32 MiB")
 }
 
 func TestARemoteKubeconfigsReach(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 
@@ -69,41 +68,4 @@ func checkSelfContained(cluster *clientcmdapi.Cluster, user *clientcmdapi.AuthIn
 		return errors.New("its user has neither a token nor a client certificate")
 	}
 	return nil
-}
-
-// singleHostTransport refuses redirects to any other host, and limits the size of responses.
-type singleHostTransport struct {
-	next http.RoundTripper
-	host string
-}
-
-// WrappedRoundTripper lets client-go cancel a request.
-func (s singleHostTransport) WrappedRoundTripper() http.RoundTripper { return s.next }
-
-func (s singleHostTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	if request.URL.Scheme != "https" || request.URL.Host != s.host {
-		return nil, errors.New("the server redirects to another address, which the controller does not follow")
-	}
-	response, err := s.next.RoundTrip(request)
-	if err != nil {
-		return nil, err
-	}
-	watching := response.StatusCode == http.StatusOK && request.URL.Query().Get("watch") == "true"
-	if !watching && response.StatusCode != http.StatusSwitchingProtocols {
-		response.Body = limitedBody{http.MaxBytesReader(nil, response.Body, maxResponseBytes)}
-	}
-	return response, nil
-}
-
-// maxResponseBytes bounds what a tenant's server can make the controller read at once.
-const maxResponseBytes = 32 << 20
-
-type limitedBody struct{ io.ReadCloser }
-
-func (r limitedBody) Read(buffer []byte) (int, error) {
-	count, err := r.ReadCloser.Read(buffer)
-	if errors.As(err, new(*http.MaxBytesError)) {
-		err = fmt.Errorf("the remote cluster's reply is over the controller's limit of %d MiB; use the command line there", maxResponseBytes>>20)
-	}
-	return count, err
 }
