@@ -10,6 +10,7 @@ import (
 	"github.com/operator-chaos/operator-chaos/injectors"
 	"github.com/operator-chaos/operator-chaos/internal/results/history"
 	"github.com/operator-chaos/operator-chaos/internal/ui/progress"
+	"github.com/operator-chaos/operator-chaos/internal/ui/terminal"
 	"github.com/operator-chaos/operator-chaos/reports"
 	"github.com/operator-chaos/operator-chaos/runner"
 )
@@ -17,9 +18,10 @@ import (
 // app holds the state that the commands share. To add a command, write a method that returns a cobra.Command in a
 // file of its own, and list it in rootCommand.
 type app struct {
-	stdin  io.Reader
-	stdout io.Writer
-	// progress owns stderr. Writing there directly would corrupt the live progress lines.
+	stdin io.Reader
+	// stdout and stderr escape what a CI system would take for a command, so all output goes through them.
+	stdout, stderr io.Writer
+	// progress owns stderr, except in a server, which only logs. Writing there directly would corrupt the live progress lines.
 	progress   *progress.Progress
 	history    *history.Recorder
 	connection connection
@@ -35,7 +37,8 @@ type app struct {
 }
 
 func newApp(ctx context.Context) *app {
-	a := &app{stdin: cancelableReader{ctx, os.Stdin}, stdout: os.Stdout, progress: progress.New(os.Stderr)}
+	a := &app{stdin: cancelableReader{ctx, os.Stdin}, stdout: terminal.NewStream(os.Stdout), stderr: terminal.NewStream(os.Stderr)}
+	a.progress = progress.New(a.stderr)
 	a.history = history.NewRecorder(a.warn)
 	return a
 }

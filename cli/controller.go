@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"log/slog"
-	"os"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
@@ -41,7 +40,7 @@ as a pod. It also runs from outside the cluster, once "manifests --crds" has bee
 				return err
 			}
 			a.printStatus(cluster.String())
-			options.AllowNamespaces, options.Log = safetyOptions.AllowNamespaces, logr.FromSlogHandler(slog.NewTextHandler(os.Stderr, nil))
+			options.AllowNamespaces, options.Log = safetyOptions.AllowNamespaces, logr.FromSlogHandler(slog.NewTextHandler(a.stderr, nil))
 			ctrllog.SetLogger(options.Log)
 			if a.verbose {
 				klog.SetLogger(options.Log)

@@ -51,7 +51,9 @@ As it comes, the experiment runs against "operator-chaos sandbox --operator".`,
 				return err
 			}
 			if len(args) == 0 || args[0] == "-" {
-				_, err := a.stdout.Write(content)
+				if content, err = yamlForStdout(content); err == nil {
+					_, err = a.stdout.Write(content)
+				}
 				return err
 			}
 			if err := writeNewFile(args[0], content); errors.Is(err, fs.ErrExist) {

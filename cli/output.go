@@ -1,10 +1,13 @@
 package cli
 
 import (
+	"bytes"
+	"encoding/json"
 	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"sigs.k8s.io/yaml"
 
 	"github.com/operator-chaos/operator-chaos/internal/ui/plainjson"
 	"github.com/operator-chaos/operator-chaos/internal/ui/terminal"
@@ -22,6 +25,21 @@ func (o *output) isJSON() bool { return o.format == "json" }
 
 func (a *app) printJSON(document any) error {
 	return plainjson.Write(a.stdout, document)
+}
+
+// yamlForStdout returns a document that keeps its values when CI commands in it are escaped. YAML reads an escape only
+// between double quotes, so a document that needs one is written as JSON, which is YAML too.
+func yamlForStdout(document []byte) ([]byte, error) {
+	if terminal.EscapeCommands(string(document)) == string(document) {
+		return document, nil
+	}
+	converted, err := yaml.YAMLToJSON(document)
+	if err != nil {
+		return nil, err
+	}
+	var indented bytes.Buffer
+	err = plainjson.Write(&indented, json.RawMessage(converted))
+	return indented.Bytes(), err
 }
 
 type span = terminal.Span

@@ -97,6 +97,9 @@ func (a *app) printPreflight(preflight runner.Preflight) error {
 // document adds a Kubernetes object as YAML, which escapes control characters itself.
 func (p *page) document(object any) error {
 	content, err := yaml.Marshal(object)
+	if err == nil {
+		content, err = yamlForStdout(content)
+	}
 	p.text.WriteString("---\n" + string(content))
 	return err
 }

@@ -21,6 +21,8 @@ New here? "operator-chaos demo" needs no cluster.`,
 	}
 	a.connection.addFlags(root.PersistentFlags())
 	root.PersistentFlags().BoolVarP(&a.verbose, "verbose", "v", false, "show timelines, and diffs in full")
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
 	root.SetFlagErrorFunc(usageError)
 	root.SetVersionTemplate("{{.Name}} {{.Version}}\n")
 	group := func(title string, commands ...*cobra.Command) {

@@ -76,6 +76,8 @@ func (md *markdown) section(head string, items []string, bytes int, foot string)
 	}
 	md.WriteString("\n" + head)
 	for i, item := range items {
+		// Standard output would do this later, and take the text over its limit.
+		item = terminal.EscapeCommands(item)
 		bytes -= len(item)
 		if bytes < 0 {
 			fmt.Fprintf(md, "\n… and %d more; `--format html` has room for them.\n", len(items)-i)

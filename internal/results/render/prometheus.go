@@ -33,7 +33,8 @@ var experimentLabels = []string{"operator", "component", "experiment", "target_g
 func labelValues(id aggregate.ID, target reports.Object, more ...string) []string {
 	values := append([]string{id.Operator, id.Component, id.Name, id.TargetGroup, id.TargetKind, id.TargetNamespace, target.Name}, more...)
 	for i, value := range values {
-		values[i] = terminal.Sanitize(value)
+		// The format has no \u escapes, so the backslash of one has to be quoted with the rest of the value.
+		values[i] = terminal.EscapeCommands(terminal.Sanitize(value))
 	}
 	return values
 }

@@ -2,6 +2,7 @@ package render
 
 import (
 	"context"
+	"encoding/json"
 	"encoding/xml"
 	"fmt"
 	"html"
@@ -88,6 +89,14 @@ func TestJSONReadsBackAsItWas(t *testing.T) {
 	agg := saying(text)
 	back, err := stored.Reader{Stdin: strings.NewReader(written(t, JSON, agg))}.Read("-")
 	assert.NilError(t, err)
+	// A diff holds JSON, which may spell the same text with other escapes.
+	difference := &back.Results[0].Violations[0].Diff[0]
+	for _, value := range []*json.RawMessage{&difference.Before, &difference.After} {
+		var decoded string
+		assert.NilError(t, json.Unmarshal(*value, &decoded))
+		*value, err = json.Marshal(decoded)
+		assert.NilError(t, err)
+	}
 	assert.DeepEqual(t, back.Results[0], agg.Results[0])
 	assert.DeepEqual(t, back.Notes, []string{text})
 }

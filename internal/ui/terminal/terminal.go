@@ -43,7 +43,7 @@ func isUnsafe(r rune) bool {
 // Size returns the size of the terminal behind w. ok is false if w is not a terminal, or is one that cannot move its
 // cursor.
 func Size(w io.Writer) (columns, rows int, ok bool) {
-	file, isFile := w.(*os.File)
+	file, isFile := w.(interface{ Fd() uintptr })
 	if !isFile || os.Getenv("TERM") == "dumb" {
 		return 0, 0, false
 	}
