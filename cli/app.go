@@ -86,7 +86,7 @@ func (a *app) newRunner(options runner.Options) (*runner.Runner, error) {
 	options.Progress = func(update reports.Progress) {
 		if result := update.Result; result != nil {
 			if !result.DryRun && result.Verdict != reports.Skipped {
-				a.history.Result(cluster.config.Host, *result)
+				a.history.Result(result.Cluster, *result)
 			}
 			a.storeResults(*result)
 		}

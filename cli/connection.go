@@ -14,6 +14,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
 )
 
 // connection holds the flags that say which cluster to use, and as whom.
@@ -70,6 +72,9 @@ func (c *connection) namespace() string { return c.overrides.Context.Namespace }
 
 // server is the address that resolve found.
 func (c *connection) server() string { return c.resolved.Load().config.Host }
+
+// address is the server as a result names it.
+func (c *connection) address() string { return cluster.Address(c.resolved.Load().config) }
 
 var errNoCluster = errors.New("no cluster is configured: give --kubeconfig FILE, set KUBECONFIG, or choose a --context; \"operator-chaos sandbox\" starts one to try")
 

@@ -175,14 +175,15 @@ func (s *submission) run(ctx context.Context, d experiments.Document) reports.Re
 	if err != nil {
 		return reports.New(s.resultWithoutVerdict(context.WithoutCancel(ctx), d, run, err))
 	}
-	return reportOf(d, run)
+	return s.reportOf(d, run)
 }
 
 // reportOf names the run's results after the document in the file, not after the resource's generated name.
-func reportOf(d experiments.Document, run api.Run) reports.Report {
+func (s *submission) reportOf(d experiments.Document, run api.Run) reports.Report {
 	report := run.Status.Report()
 	for i := range report.Results {
 		result := &report.Results[i]
+		result.Cluster = cmp.Or(result.Cluster, s.connection.address())
 		if rest, ours := strings.CutPrefix(result.Experiment, run.Name); ours {
 			result.Experiment, result.Source = d.Metadata.Name+rest, d.Source
 		}
@@ -191,22 +192,11 @@ func reportOf(d experiments.Document, run api.Run) reports.Report {
 }
 
 // keep stores a result as soon as the controller reports it.
-func (s *submission) keep(d experiments.Document, result reports.Result) {
-	if !result.DryRun && result.Verdict != reports.Skipped && !usesRemoteCluster(d) {
-		s.history.Result(s.connection.server(), result)
+func (s *submission) keep(result reports.Result) {
+	if !result.DryRun && result.Verdict != reports.Skipped {
+		s.history.Result(result.Cluster, result)
 	}
 	s.storeResults(result)
-}
-
-// usesRemoteCluster reports whether any part of the document runs on a RemoteCluster. Such results stay out of the
-// history: a result does not say which server it came from, and the server recorded there decides who may see it.
-func usesRemoteCluster(d experiments.Document) bool {
-	for _, part := range api.AllSpecs(d.Spec) {
-		if placement := api.PlacementOf(part); placement != nil && placement.RemoteCluster != "" {
-			return true
-		}
-	}
-	return false
 }
 
 // follow waits for the verdict. An interrupt aborts the run, and still waits for its revert.
@@ -227,10 +217,10 @@ func (s *submission) follow(ctx context.Context, d experiments.Document, run api
 	var lastMessage string
 	kept := map[string]bool{}
 	return s.client.Follow(waitCtx, run, func(run api.Run) bool {
-		for _, result := range reportOf(d, run).Results {
+		for _, result := range s.reportOf(d, run).Results {
 			if !kept[result.UID] {
 				kept[result.UID] = true
-				s.keep(d, result)
+				s.keep(result)
 			}
 		}
 		if message := run.Status.Message; run.Status.Verdict == "" && message != "" && message != lastMessage {

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
 
 	"github.com/operator-chaos/operator-chaos/experiments"
 	"github.com/operator-chaos/operator-chaos/internal/incluster/api"
@@ -104,12 +105,15 @@ func TestInCluster(t *testing.T) {
 	})
 }
 
-func TestARunThatReachesARemoteClusterIsNotThisServers(t *testing.T) {
-	step := &api.ExperimentSpec{}
-	document := experiments.Document{Spec: &api.WorkflowSpec{Steps: []api.Step{{Experiment: step}}}}
-	assert.Assert(t, !usesRemoteCluster(document))
-	step.RemoteCluster = "far"
-	assert.Assert(t, usesRemoteCluster(document))
+func TestAResultFromTheControllerNamesTheClusterThatItRanOn(t *testing.T) {
+	s := &submission{app: newApp(t.Context())}
+	s.connection.resolved.Store(&endpoint{config: &rest.Config{Host: "https://near.example"}})
+	var run api.Run
+	run.Status.Results = []reports.Result{{}, {Cluster: "https://far.example"}}
+
+	results := s.reportOf(experiments.Document{}, run).Results
+
+	assert.DeepEqual(t, []string{results[0].Cluster, results[1].Cluster}, []string{"https://near.example", "https://far.example"})
 }
 
 func TestNamespaceFlagMovesOnlyAScanThatNamesNone(t *testing.T) {

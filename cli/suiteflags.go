@@ -141,7 +141,11 @@ func (a *app) printReport(f *suiteFlags, report reports.Report) error {
 	if _, _, onTerminal := terminal.Size(a.stdout); onTerminal {
 		fmt.Fprintln(a.stdout) // Sets the results apart from the progress.
 	}
-	return report.WriteText(a.stdout, reports.TextOptions{Color: terminal.UseColor(a.stdout), Verbose: a.verbose, Table: f.table})
+	// The command has already printed which cluster it connects to.
+	elsewhere := a.connection.resolved.Load() != nil && slices.ContainsFunc(report.Results, func(result reports.Result) bool {
+		return result.Cluster != "" && result.Cluster != a.connection.address()
+	})
+	return report.WriteText(a.stdout, reports.TextOptions{Color: terminal.UseColor(a.stdout), Verbose: a.verbose, Table: f.table, Clusters: elsewhere})
 }
 
 // commonInconclusiveReason returns the reason if every run stopped for the same one before it injected anything,

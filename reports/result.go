@@ -39,6 +39,9 @@ type Result struct {
 	Component  string `json:"component"`
 	Type       string `json:"type"`
 	Target     Object `json:"target"`
+	// Cluster is the address of the API server that the run used. It is empty if the run never got as far as a cluster.
+	// In the status of a resource, it is also empty for the cluster that holds the resource.
+	Cluster string `json:"cluster,omitempty"`
 	// Source is the experiment's "file:line".
 	Source string `json:"source,omitempty"`
 	// Scanned marks an experiment that a scan generated. If it is refused, the scan still passes.

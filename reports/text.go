@@ -19,10 +19,13 @@ type TextOptions struct {
 	// Table begins with a table of verdicts by object, and then explains only
 	// the results that need it.
 	Table bool
+	// Clusters names each result's cluster. A report from several clusters always does.
+	Clusters bool
 }
 
 // WriteText writes the report as text, with each verdict first. It escapes all control characters in the results.
 func (r Report) WriteText(w io.Writer, options TextOptions) error {
+	options.Clusters = options.Clusters || r.hasSeveralClusters()
 	out := &textWriter{TextOptions: options, out: bufio.NewWriter(w)}
 	if options.Table && isMatrix(r.Results) {
 		out.matrix(r.Results)
@@ -43,6 +46,15 @@ func (r Report) WriteText(w io.Writer, options TextOptions) error {
 		out.tally(r.Results)
 	}
 	return out.out.Flush()
+}
+
+func (r Report) hasSeveralClusters() bool {
+	clusters := map[string]bool{}
+	for i := range r.Results {
+		clusters[r.Results[i].Cluster] = true
+	}
+	delete(clusters, "")
+	return len(clusters) > 1
 }
 
 // Without Verbose, a diff is shortened to fit on a screen.
@@ -97,6 +109,9 @@ func (t *textWriter) result(r *Result) {
 		t.line(4, "", measured)
 	}
 	t.revert(r)
+	if t.Clusters && r.Cluster != "" {
+		t.line(4, "", "cluster: "+r.Cluster)
+	}
 	for _, note := range r.Notes {
 		t.line(4, "", "note: "+note)
 	}

@@ -159,6 +159,7 @@ func (j *job) announceResult() {
 
 func (r *Runner) executorConfig(run reports.Result, planned fault.Fault) executor.Config {
 	o := r.options
+	run.Cluster = r.client.Server()
 	return executor.Config{
 		Run: run, Fault: planned, Store: r.store, Actor: o.Custody.Actor, JournalElsewhere: o.Custody.Elsewhere,
 		Settle: o.Settle, Diagnose: o.Diagnose, Progress: o.Progress, Record: o.Record, TraceDir: o.TraceDir,

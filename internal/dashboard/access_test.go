@@ -38,7 +38,9 @@ func TestATokenSeesOnlyItsNamespaceOfItsCluster(t *testing.T) {
 	record(t, l.config.Host, resultIn(l.namespace, "mine"), resultIn("default", "theirs"), resultIn("", "wide"))
 	record(t, "https://other.example", resultIn(l.namespace, "elsewhere"))
 	assert.NilError(t, os.WriteFile(filepath.Join(dir, "torn.json"), []byte("{"), 0o600))
-	_, err := reports.New(resultIn(l.namespace, "filed"), resultIn("default", "foreign")).Save(dir)
+	here, there := resultIn(l.namespace, "here"), resultIn(l.namespace, "elsewhere-too")
+	here.Cluster, there.Cluster = l.config.Host, "https://other.example"
+	_, err := reports.New(resultIn(l.namespace, "filed"), resultIn("default", "foreign"), here, there).Save(dir)
 	assert.NilError(t, err)
 	viewer := l.member("viewer")
 	viewer.await(l.in("results"), "filed")
@@ -55,7 +57,7 @@ func TestATokenSeesOnlyItsNamespaceOfItsCluster(t *testing.T) {
 		viewer.with("").get(l.in(path)).is(http.StatusUnauthorized)
 		viewer.with("wrong").get(l.in(path)).is(http.StatusUnauthorized)
 	}
-	viewer.get(l.in("report")).is(http.StatusOK, "mine-service", "filed-service")
+	viewer.get(l.in("report")).is(http.StatusOK, "mine-service", "filed-service", "here-service")
 	viewer.get(l.in("results/theirs-service-0")).is(http.StatusNotFound)
 	viewer.get("session").is(http.StatusOK, `"namespace":"`+l.namespace+`"`, ":viewer").lacks("kube-system")
 	l.admin().get("results").is(http.StatusOK, "theirs", "foreign", "wide-", "torn.json").lacks("elsewhere")

@@ -20,6 +20,7 @@ import (
 
 	"github.com/operator-chaos/operator-chaos/experiments"
 	"github.com/operator-chaos/operator-chaos/injectors"
+	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
 	"github.com/operator-chaos/operator-chaos/reports"
 )
 
@@ -96,7 +97,10 @@ func Listen(options Options) (s *Server, err error) {
 		options: options, types: injectors.Types(injectors.Builtin()), callers: lru.New(maxCallers),
 		readers: semaphore.NewWeighted(maxReaders), aggregators: semaphore.NewWeighted(maxAggregators), planners: semaphore.NewWeighted(maxPlanners),
 	}
+	var onlyCluster string
 	if options.Auth == TokenAuth {
+		// A token's rights say nothing about another cluster.
+		onlyCluster = cluster.Address(options.Config)
 		// Strip the dashboard's own credentials now, so that no request can ever use them.
 		s.options.Config, s.options.Record = rest.AnonymousClientConfig(options.Config), nil
 	} else {
@@ -108,7 +112,7 @@ func Listen(options Options) (s *Server, err error) {
 			}
 		}
 	}
-	s.folders, err = openFolders(options.ReportDirs, options.Warn)
+	s.folders, err = openFolders(options.ReportDirs, onlyCluster, options.Warn)
 	if err != nil {
 		return nil, err
 	}

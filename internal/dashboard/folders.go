@@ -24,7 +24,9 @@ const rescanDelayFactor = 20
 // *folders means that there are no folders.
 type folders struct {
 	paths []string
-	index *history.Index
+	// server, if set, is the only cluster whose results are indexed. A result that names no cluster counts as its own.
+	server string
+	index  *history.Index
 
 	mu       sync.Mutex
 	nextScan time.Time
@@ -35,11 +37,11 @@ type folders struct {
 
 type fileState struct{ size, modified int64 }
 
-func openFolders(paths []string, warn func(error)) (f *folders, err error) {
+func openFolders(paths []string, server string, warn func(error)) (f *folders, err error) {
 	if len(paths) == 0 {
 		return nil, nil
 	}
-	f = &folders{paths: paths}
+	f = &folders{paths: paths, server: server}
 	f.index, err = history.NewIndex()
 	if err != nil {
 		return nil, err
@@ -100,6 +102,9 @@ func (f *folders) rescan() (err error) {
 			collection, _ := stored.Reader{}.Read(path)
 			f.damaged = append(f.damaged, collection.Unreadable...)
 			for _, result := range collection.Results {
+				if f.server != "" && result.Cluster != "" && result.Cluster != f.server {
+					continue
+				}
 				if !yield(withUID(result)) {
 					return
 				}

@@ -53,6 +53,7 @@ func (r *request) find(query history.Query) (f visibleResults, err error) {
 			if rest, ok := strings.CutPrefix(result.Experiment, run.Name); ok && run.Kind != api.ScanKind {
 				result.Experiment = run.Series + rest
 			}
+			result.Cluster = cmp.Or(result.Cluster, r.client.Server())
 			if matchesQuery(query, result) {
 				f.results = append(f.results, result)
 			}

@@ -59,6 +59,7 @@ func TestARemoteClusterGoesAwayInMidFault(t *testing.T) {
 		assert.NilError(t, l.objects(api.ExperimentKind).Delete(t.Context(), "x", metav1.DeleteOptions{}))
 		status := l.awaitPhase(api.ExperimentKind, "x", api.Reverting)
 		assert.Equal(t, status.Verdict, reports.Inconclusive)
+		assert.Equal(t, status.Results[0].Cluster, second.Config().Host)
 		assert.Equal(t, status.Report().ExitCode(reports.Degraded), reports.ExitIncomplete)
 		assert.Assert(t, meta.IsStatusConditionFalse(status.Conditions, api.RevertedCondition))
 		awaitStatus(l, api.RemoteClusterKind, "far", func(s api.RemoteClusterStatus) bool { return s.Conditions[0].Reason == "Unreachable" })

@@ -66,7 +66,7 @@ func (r *activeRun) recoverAfterRestart() error {
 		for _, fault := range s.Faults {
 			if resultOf(s, fault.UID) == nil {
 				s.Results = append(s.Results, reports.Result{
-					UID: fault.UID, Experiment: fault.Experiment, Type: fault.Type, Target: fault.Target, StartedAt: s.StartedAt.Time,
+					UID: fault.UID, Experiment: fault.Experiment, Type: fault.Type, Target: fault.Target, Cluster: fault.Server, StartedAt: s.StartedAt.Time,
 					Verdict: reports.Inconclusive, Reason: restartedMessage, Interrupted: true, Revert: reports.Incomplete,
 				})
 			}
@@ -169,7 +169,7 @@ func (r *activeRun) destroy(fault api.Fault) (backup.Finding, error) {
 	if err != nil {
 		return backup.Finding{}, fmt.Errorf("%w; to revert it yourself, run with a kubeconfig for %s: operator-chaos destroy %s", err, fault.Server, fault.UID)
 	}
-	if target.config.Host != fault.Server {
+	if cluster.Address(target.config) != fault.Server {
 		return backup.Finding{}, fmt.Errorf("its journal is on %s, but the RemoteCluster %s now leads to %s", fault.Server, fault.RemoteCluster, target.config.Host)
 	}
 	return target.destroy(r.runCtx, fault)

@@ -66,6 +66,12 @@ func (w *statusWriter) save(ctx context.Context) error {
 		if stored, _, _ := unstructured.NestedString(w.object.Object, "status", "verdict"); stored != "" && stored != string(status.Verdict) {
 			return errSuperseded
 		}
+		for i := range status.Results {
+			// The controller's address for its own cluster means nothing outside it, so readers fill in theirs.
+			if result := &status.Results[i]; result.Cluster == cluster.Address(w.config) {
+				result.Cluster = ""
+			}
+		}
 		shrinkResults(&status)
 		return w.updateStatus(ctx, w.object, status)
 	})

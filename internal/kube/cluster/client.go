@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"regexp"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -74,7 +75,12 @@ func New(config *rest.Config) (*Client, error) {
 	return c, nil
 }
 
-// Server returns the API server's address.
+var credentialsInURL = regexp.MustCompile(`^([^/@]*//)?[^/]*@|[?#].*$`)
+
+// Address returns the API server's address without a user, a password or a query, so that it can be shown and stored.
+func Address(config *rest.Config) string { return credentialsInURL.ReplaceAllString(config.Host, "$1") }
+
+// Server returns the API server's Address.
 func (c *Client) Server() string { return c.server }
 
 // Config returns the settings that the Client was made from.

@@ -156,3 +156,13 @@ func TestSilentServerIsGivenUpOnButNotABusyOne(t *testing.T) {
 	assert.ErrorContains(t, fromSilent, "it gave no answer within 6s")
 	assert.ErrorContains(t, <-fromBusy, "it refuses the caller")
 }
+
+func TestAnAddressHoldsNoCredentials(t *testing.T) {
+	for host, want := range map[string]string{
+		"https://bob:p@ss@cluster.example:6443/k8s?token=secret": "https://cluster.example:6443/k8s",
+		"bob:secret@cluster.example":                             "cluster.example",
+		"https://[::1]:6443/clusters/a@b":                        "https://[::1]:6443/clusters/a@b",
+	} {
+		assert.Equal(t, cluster.Address(&rest.Config{Host: host}), want)
+	}
+}

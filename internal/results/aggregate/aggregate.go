@@ -32,6 +32,12 @@ type Component struct {
 	Experiments []*Experiment
 }
 
+// Clusters returns the clusters that the component's latest runs came from.
+func (c *Component) Clusters() []string { return clustersOf(c.Experiments) }
+
+// Clusters returns the clusters that the latest runs came from.
+func (agg *Report) Clusters() []string { return clustersOf(agg.Experiments) }
+
 // New aggregates a collection of results.
 func New(collection stored.Collection) *Report {
 	agg := &Report{Collection: collection}

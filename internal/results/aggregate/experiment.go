@@ -2,6 +2,7 @@ package aggregate
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -137,6 +138,18 @@ func (o *Outcome) Codes() []string {
 	}
 	slices.Sort(codes)
 	return slices.Compact(codes)
+}
+
+// clustersOf returns each cluster of the experiments' latest runs once.
+func clustersOf(experiments []*Experiment) []string {
+	clusters := map[string]bool{}
+	for _, experiment := range experiments {
+		for _, run := range experiment.Runs {
+			clusters[run.Cluster] = true
+		}
+	}
+	delete(clusters, "")
+	return slices.Sorted(maps.Keys(clusters))
 }
 
 // severityOrder lists the verdicts from least to most severe. Runs that injected nothing come first, so that they

@@ -45,6 +45,7 @@ var pageTemplate = sync.OnceValue(func() *template.Template {
 		"count": phrase.Count, "seconds": phrase.Seconds, "cycles": phrase.Cycles, "value": phrase.Value,
 		"tally": phrase.Tally[reports.Verdict], "sanitize": terminal.Sanitize, "splitComponentName": splitComponentName,
 		"headline": headline, "coverage": coverage, "target": target, "recovery": recovery, "repetitions": repetitions,
+		"origin": func(agg *aggregate.Report) string { return origin(agg, terminal.Sanitize) },
 	}).Parse(normalizeNewlines(pageMarkup))).Parse(normalizeNewlines(partsMarkup)))
 })
 

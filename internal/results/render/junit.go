@@ -25,6 +25,9 @@ func JUnit(w io.Writer, agg *aggregate.Report) error {
 	var total float64
 	for id, component := range agg.Components {
 		suite := junit.Testsuite{ID: id, Name: terminal.Sanitize(component.Name)}
+		for _, cluster := range component.Clusters() {
+			suite.AddProperty("cluster", terminal.Sanitize(cluster))
+		}
 		var seconds float64
 		day := component.Experiments[0].Day
 		for _, experiment := range component.Experiments {
@@ -59,7 +62,7 @@ func JUnit(w io.Writer, agg *aggregate.Report) error {
 func testCase(e *aggregate.Experiment, class string) junit.Testcase {
 	run := e.Worst
 	testCase := junit.Testcase{Name: terminal.Sanitize(e.Name), Classname: terminal.Sanitize(class), Time: junitSeconds(duration(e.Outcome))}
-	details := describeOutcome(e.Outcome, reports.TextOptions{Verbose: true})
+	details := describeOutcome(e.Outcome, reports.TextOptions{Verbose: true, Clusters: true})
 	message := string(run.Verdict)
 	if len(run.Violations) > 0 {
 		message += ": " + string(run.Violations[0].Code) + ": " + run.Violations[0].Message

@@ -35,6 +35,9 @@ func Markdown(w io.Writer, agg *aggregate.Report) error {
 		fmt.Fprintf(&md, "Score **%d**/100. ", *mean)
 	}
 	fmt.Fprintf(&md, "%s (%s).\n", phrase.Tally(agg.Verdicts), coverage(agg))
+	if text := origin(agg, func(name string) string { return terminal.EscapeCommands(code(name, maxCellWidth)) }); text != "" {
+		fmt.Fprintf(&md, "\n%s\n", text)
+	}
 
 	var incomplete, components, problems, details, resilient, notes []string
 	for _, run := range agg.Incomplete() {
@@ -43,12 +46,13 @@ func Markdown(w io.Writer, agg *aggregate.Report) error {
 	for _, c := range agg.Components {
 		components = append(components, row(cell(c.Name), score(c.Score()), phrase.Tally(c.Verdicts)))
 	}
+	options := reports.TextOptions{Clusters: len(agg.Clusters()) > 1}
 	for _, e := range agg.WorstFirst() {
 		if e.Worst.Verdict == reports.Resilient {
 			resilient = append(resilient, experimentRow(agg, e))
 		} else {
 			problems = append(problems, experimentRow(agg, e))
-			details = append(details, codeBlock(describeOutcome(e.Outcome, reports.TextOptions{})))
+			details = append(details, codeBlock(describeOutcome(e.Outcome, options)))
 		}
 	}
 	for _, note := range agg.AllNotes() {

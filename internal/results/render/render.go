@@ -45,6 +45,26 @@ func coverage(agg *aggregate.Report) string {
 	return fmt.Sprintf("%s over %d nights, %s to %s", runs, len(agg.Days), agg.Days[0].Date(), agg.LastDay().Date())
 }
 
+// origin names the first few clusters, each as quote returns it. It is empty if no result names its cluster.
+func origin(agg *aggregate.Report, quote func(string) string) string {
+	const most = 3
+	clusters := agg.Clusters()
+	var names []string
+	for _, name := range clusters[:min(most, len(clusters))] {
+		names = append(names, quote(name))
+	}
+	switch text := strings.Join(names, ", "); {
+	case len(clusters) == 0:
+		return ""
+	case len(clusters) == 1:
+		return "Cluster: " + text
+	case len(clusters) > most:
+		return fmt.Sprintf("Clusters: %s and %d more", text, len(clusters)-most)
+	default:
+		return "Clusters: " + text
+	}
+}
+
 func score(points *int) string {
 	if points == nil {
 		return ""

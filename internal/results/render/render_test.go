@@ -257,3 +257,23 @@ func TestPushReplacesTheJobsMetricsAndKeepsThePassword(t *testing.T) {
 	assert.ErrorContains(t, err, "401")
 	assert.Assert(t, !strings.Contains(err.Error(), "hunter2") && !strings.ContainsFunc(err.Error(), sample.IsControl), err)
 }
+
+func TestAReportNamesItsClusters(t *testing.T) {
+	old, east, west := sample.Run(0, "web", "Service", reports.Failed), sample.Run(1, "web", "Service", reports.Failed), sample.Run(1, "db", "Service", reports.Failed)
+	old.Cluster, east.Cluster, west.Cluster = "https://old", "https://east", "https://west"
+	agg := digested(old, east, west, sample.Run(1, "db", "Role", reports.Resilient))
+	for _, c := range []struct {
+		write        func(io.Writer, *aggregate.Report) error
+		whole, ofRun string
+	}{
+		{Summary, "Clusters: https://east, https://west\n", "cluster: https://west"},
+		{Markdown, "Clusters: `https://east`, `https://west`\n", "cluster: https://west"},
+		{HTML, "Clusters: https://east, https://west<", "<dt>Cluster</dt><dd>https://old</dd>"},
+		{JUnit, `<property name="cluster" value="https://east">`, "cluster: https://west"},
+		{JSON, `"cluster": "https://east"`, `"cluster": "https://old"`},
+	} {
+		assert.Check(t, cmp.Contains(written(t, c.write, agg), c.whole))
+		assert.Check(t, cmp.Contains(written(t, c.write, agg), c.ofRun))
+	}
+	assert.Check(t, cmp.Contains(written(t, Summary, digested(east)), "Cluster: https://east\n"))
+}

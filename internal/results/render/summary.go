@@ -31,6 +31,9 @@ func Summary(w io.Writer, agg *aggregate.Report) error {
 	}
 	line(terminal.Bold, title)
 	line("", phrase.Tally(agg.Verdicts)+" ("+coverage(agg)+")")
+	if text := origin(agg, terminal.Sanitize); text != "" {
+		line("", text)
+	}
 	for _, run := range agg.Incomplete() {
 		line(terminal.Red, "NOT BACK AS IT WAS: "+describeIncompleteRevert(run))
 	}
@@ -43,9 +46,10 @@ func Summary(w io.Writer, agg *aggregate.Report) error {
 	}
 	fmt.Fprintln(out)
 	table(experimentRows(agg), "VERDICT", "COMPONENT", "EXPERIMENT", "TARGET", "SCORE", "RECOVERY", "REMARKS")
+	options := reports.TextOptions{Color: color, Clusters: len(agg.Clusters()) > 1}
 	for _, experiment := range agg.WorstFirst() {
 		if experiment.Worst.Verdict != reports.Resilient {
-			fmt.Fprint(out, "\n", describeOutcome(experiment.Outcome, reports.TextOptions{Color: color}))
+			fmt.Fprint(out, "\n", describeOutcome(experiment.Outcome, options))
 		}
 	}
 	for i, note := range agg.AllNotes() {

@@ -67,7 +67,7 @@ func HostileRun(text string) reports.Result {
 	object := reports.Object{APIVersion: text + "/v1", Kind: text, Namespace: text, Name: text}
 	quoted, _ := json.Marshal(text) // A string always has a JSON form.
 	return reports.Result{
-		UID: text, Experiment: text, Operator: text, Component: "c" + text, Type: text, Target: object, Source: text, Repetition: 1,
+		UID: text, Experiment: text, Operator: text, Component: "c" + text, Type: text, Target: object, Cluster: text, Source: text, Repetition: 1,
 		Verdict: reports.Failed, Reason: text, Score: new(0), RecoverySeconds: new(1.0), ReconcileCycles: new(1), CyclesFrom: text,
 		Violations: []reports.Violation{{
 			Code: reports.Code(text), Message: text, Hint: text,
