@@ -3,11 +3,11 @@ package cli
 import (
 	"errors"
 	"log/slog"
-	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/operator-chaos/operator-chaos/internal/agent"
+	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
 )
 
 func (a *app) agentCommand() *cobra.Command {
@@ -31,14 +31,14 @@ and then undoes them. It listens on no port. "manifests --agent" installs it as 
 			if a.connection.namespace() != "" {
 				return usageError(cmd, errors.New("the agent serves every namespace: leave out --namespace"))
 			}
-			cluster, err := a.connection.resolve()
+			resolved, err := a.connection.resolve()
 			if err != nil {
 				return err
 			}
-			a.printStatus(cluster.String())
-			options.HelperArgs, options.Log = []string{cmd.Name(), helper.Name()}, slog.New(slog.NewTextHandler(os.Stderr, nil))
+			a.printStatus(resolved.String())
+			options.HelperArgs, options.Log = []string{cmd.Name(), helper.Name()}, slog.New(slog.NewTextHandler(a.stderr, nil))
 			defer a.trackRevert()()
-			return asClusterError(agent.Run(cmd.Context(), cluster.config, options))
+			return asClusterError(agent.Run(cmd.Context(), cluster.WithTimeLimits(resolved.config), options))
 		},
 	}
 	cmd.Flags().StringVar(&options.Node, "node-name", "", "the `name` of the node that this runs on")

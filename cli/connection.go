@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -85,6 +86,10 @@ func (c *connection) resolve() (endpoint, error) {
 			return endpoint{}, fmt.Errorf("--%s %q is not a namespace's name: use up to 63 lower-case letters, digits and dashes", name, value)
 		}
 	}
+	timeout, err := c.requestTimeout()
+	if err != nil {
+		return endpoint{}, err
+	}
 	locate := c.fromKubeconfig
 	if c.proxy != "" {
 		locate = c.throughProxy
@@ -93,7 +98,8 @@ func (c *connection) resolve() (endpoint, error) {
 	if err != nil {
 		return endpoint{}, err
 	}
-	// The kubeconfig loader applies --as, but in-cluster and kubectl proxy settings bypass that loader.
+	// The kubeconfig loader applies --request-timeout and --as, but in-cluster and kubectl proxy settings bypass that loader.
+	e.config.Timeout = timeout
 	if as := c.overrides.AuthInfo; as.Impersonate != "" && e.config.Impersonate.UserName == "" {
 		e.config.Impersonate = rest.ImpersonationConfig{UserName: as.Impersonate, UID: as.ImpersonateUID, Groups: as.ImpersonateGroups}
 	}
@@ -105,10 +111,28 @@ func (c *connection) resolve() (endpoint, error) {
 	return e, nil
 }
 
+// noTimeLimit stands for --request-timeout=0, since a zero in a rest.Config asks for our default limits.
+const noTimeLimit = 365 * 24 * time.Hour
+
+// requestTimeout is zero if the flag was not given.
+func (c *connection) requestTimeout() (time.Duration, error) {
+	if !c.flags.Changed(clientcmd.FlagTimeout) {
+		return 0, nil
+	}
+	timeout, err := clientcmd.ParseTimeout(c.overrides.Timeout)
+	if err != nil || timeout < 0 {
+		return 0, fmt.Errorf("--request-timeout %q is not a duration: write one such as 30s or 2m, or 0 for no limit", c.overrides.Timeout)
+	}
+	return cmp.Or(timeout, noTimeLimit), nil
+}
+
 func (c *connection) fromKubeconfig() (endpoint, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = c.kubeconfig
-	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &c.overrides)
+	// Any other timeout would count as a setting, and keep the loader from using the pod's service account.
+	overrides := c.overrides
+	overrides.Timeout = "0"
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &overrides)
 	if c.handedOver != nil {
 		loader = clientcmd.NewNonInteractiveClientConfig(*c.handedOver, c.overrides.CurrentContext, &c.overrides, rules)
 	}

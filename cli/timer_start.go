@@ -17,8 +17,9 @@ const (
 	// would otherwise run `create` again.
 	timerVariable = "OPERATOR_CHAOS_TTL_TIMER"
 	// timerReady is the line with which a timer accepts its order. Any other line says why it cannot.
-	timerReady      = "operator-chaos: the timer is ready"
-	timerStartLimit = time.Minute
+	timerReady = "operator-chaos: the timer is ready"
+	// timerStartLimit leaves room for a person to log in, since the timer runs the kubeconfig's exec plugin again.
+	timerStartLimit = 5 * time.Minute
 )
 
 // timerOrder is what `create` tells a timer. It goes through standard input, because it holds credentials.

@@ -137,7 +137,7 @@ func (r *activeRun) abortWorkflow(check *api.StatusCheckSpec, verdict reports.Ve
 	err := r.checkAccount(r.runCtx, r.namespace, check.ServiceAccountName)
 	var account dynamic.Interface
 	if err == nil {
-		account, err = dynamic.NewForConfig(impersonating(r.config, accountUser(r.namespace, check.ServiceAccountName)))
+		account, err = dynamic.NewForConfig(cluster.WithTimeLimits(impersonating(r.config, accountUser(r.namespace, check.ServiceAccountName))))
 	}
 	if err == nil {
 		err = cluster.Do(r.runCtx, func(ctx context.Context) error {

@@ -34,6 +34,7 @@ import (
 	"github.com/operator-chaos/operator-chaos/injectors"
 	"github.com/operator-chaos/operator-chaos/internal/engine/scheduler"
 	"github.com/operator-chaos/operator-chaos/internal/incluster/api"
+	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
 	"github.com/operator-chaos/operator-chaos/runner"
 )
 
@@ -148,9 +149,7 @@ func newController(config *rest.Config, options Options) (c *controller, err err
 		recoveryDone: make(chan struct{}),
 	}
 	c.config.QPS, c.config.UserAgent = -1, "operator-chaos"
-	// These clients never watch, so they can have a request timeout.
-	bounded := rest.CopyConfig(c.config)
-	bounded.Timeout = 30 * time.Second
+	bounded := cluster.WithTimeLimits(c.config)
 	c.dynamic, err = dynamic.NewForConfig(bounded)
 	if err != nil {
 		return nil, err

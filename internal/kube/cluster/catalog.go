@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/http/httptrace"
 	"slices"
 	"strings"
 	"time"
@@ -16,12 +15,8 @@ import (
 	"k8s.io/client-go/discovery"
 )
 
-const (
-	// firstAnswerTimeout is how long a cluster may take to accept a connection. One that accepts it is at worst slow.
-	firstAnswerTimeout = 6 * time.Second
-	// catalogFresh is how long a catalog counts as current, so that a burst of look-ups shares one request.
-	catalogFresh = time.Second
-)
+// catalogFresh is how long a catalog counts as current, so that a burst of look-ups shares one request.
+const catalogFresh = time.Second
 
 // catalog is one reading of the API server's discovery.
 //
@@ -43,17 +38,8 @@ func (c *Client) discover(ctx context.Context, notBefore time.Time) (*catalog, e
 	if c.catalog != nil && c.catalog.readAt.After(notBefore) {
 		return c.catalog, nil
 	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	noAnswer := Transient(fmt.Errorf("it gave no answer within %s", firstAnswerTimeout))
-	defer time.AfterFunc(firstAnswerTimeout, func() {
-		if !c.answered.Load() {
-			cancel(noAnswer)
-		}
-	}).Stop()
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { c.answered.Store(true) }})
 	read, err := Call(ctx, c.readCatalog)
-	if err != nil && errors.Is(context.Cause(ctx), noAnswer) {
+	if noAnswer, ok := errors.AsType[noAnswerError](err); ok {
 		err = noAnswer
 	}
 	if apierrors.IsForbidden(err) {

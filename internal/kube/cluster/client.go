@@ -31,8 +31,6 @@ type Client struct {
 	dynamic   dynamic.Interface
 	raw       rest.Interface
 	clockSkew atomic.Int64
-	// answered becomes true when the server first accepts a connection.
-	answered atomic.Bool
 
 	catalogMu sync.Mutex
 	catalog   *catalog
@@ -43,12 +41,10 @@ type Client struct {
 
 // New returns a Client. It makes no request.
 func New(config *rest.Config) (*Client, error) {
-	c := &Client{config: rest.CopyConfig(config), server: config.Host, views: map[string]*View{}}
-	config = rest.CopyConfig(config)
+	c := &Client{config: rest.CopyConfig(config), server: Address(config), views: map[string]*View{}}
+	config = WithTimeLimits(config)
 	// The default of 5 requests a second would be most of a run's time.
 	config.QPS, config.RateLimiter = -1, nil
-	// A client-wide timeout would end watches, so each request has its own instead.
-	config.Timeout = 0
 	config.UserAgent = "operator-chaos"
 	config.WarningHandler = rest.NoWarnings{}
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return clockReader{next, c} })

@@ -17,14 +17,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-const (
-	// retryLimit is long enough to ride out a brief outage, and short enough to report a cluster that is down within seconds.
-	retryLimit = 2 * time.Second
-	// requestTimeout leaves room for an admission webhook's 30 s.
-	requestTimeout = 35 * time.Second
-)
+// retryLimit is long enough to ride out a brief outage, and short enough to report a cluster that is down within seconds.
+const retryLimit = 2 * time.Second
 
 // Call makes a request that is safe to repeat, and retries it during a brief outage.
+// Each attempt's time limit comes from the client: see WithTimeLimits.
 func Call[T any](ctx context.Context, request func(context.Context) (T, error)) (T, error) {
 	var result T
 	err := Do(ctx, func(ctx context.Context) (err error) {
@@ -36,11 +33,7 @@ func Call[T any](ctx context.Context, request func(context.Context) (T, error)) 
 
 // Do is Call for a request with no result.
 func Do(ctx context.Context, request func(context.Context) error) error {
-	return Retry(ctx, retryLimit, func() error {
-		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-		defer cancel()
-		return request(ctx)
-	})
+	return Retry(ctx, retryLimit, func() error { return request(ctx) })
 }
 
 // Retry repeats attempt while its error is transient, for at most limit, and returns its last error.
