@@ -40,6 +40,8 @@ type endpoint struct {
 	defaultNamespace string
 	// kubeconfig is nil unless the settings came from a kubeconfig's context.
 	kubeconfig *clientcmdapi.Config
+	// login is nil unless the kubeconfig's user has an auth provider.
+	login *providerLogin
 }
 
 func (e endpoint) String() string { return e.origin + ", server " + e.config.Host }
@@ -151,6 +153,15 @@ func (c *connection) fromKubeconfig() (endpoint, error) {
 		e.origin, e.kubeconfig = "context "+name, &raw
 	} else if config.BearerTokenFile != "" {
 		e.origin = "the pod's service account"
+	}
+	if config.AuthProvider != nil {
+		user := c.overrides.Context.AuthInfo
+		if chosen := raw.Contexts[cmp.Or(c.overrides.CurrentContext, raw.CurrentContext)]; chosen != nil {
+			user = cmp.Or(user, chosen.AuthInfo)
+		}
+		if e.login, err = takeOverLogin(config, user, raw.AuthInfos[user].LocationOfOrigin); err != nil {
+			return endpoint{}, asClusterError(fmt.Errorf("cannot use the kubeconfig: %w", err))
+		}
 	}
 	return e, nil
 }

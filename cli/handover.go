@@ -5,8 +5,6 @@ import (
 	"io/fs"
 	"net"
 	"net/url"
-	"os"
-	"path/filepath"
 
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/tools/clientcmd"
@@ -20,21 +18,26 @@ type handover struct {
 	// Server is the cluster's address, and ListedIn is the kubeconfig file that has that address, if one does.
 	Server   string `json:"server"`
 	ListedIn string `json:"listedIn,omitempty"`
+	// LoginFile is the kubeconfig file in which an auth provider keeps its tokens, if there is one.
+	LoginFile string `json:"loginFile,omitempty"`
 }
 
 // handOver describes a connection that has been resolved.
 func (c *connection) handOver() (h handover, err error) {
 	h.Server = c.server()
 	c.visitGiven(func(name, value string) { h.Flags = append(h.Flags, "--"+name+"="+value) })
-	kubeconfig := c.resolved.Load().kubeconfig
+	kubeconfig, login := c.resolved.Load().kubeconfig.DeepCopy(), c.resolved.Load().login
 	if kubeconfig == nil {
 		return h, nil
 	}
 	for _, listed := range kubeconfig.Clusters {
-		path, _ := filepath.EvalSymlinks(listed.LocationOfOrigin)
-		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && listed.Server == h.Server {
+		if path := regularFile(listed.LocationOfOrigin); path != "" && listed.Server == h.Server {
 			h.ListedIn = path
 		}
+	}
+	if login != nil {
+		// This process may have used up the refresh token that it read.
+		kubeconfig.AuthInfos[login.user].AuthProvider, h.LoginFile = login.current(), login.file
 	}
 	h.Kubeconfig, err = clientcmd.Write(*kubeconfig)
 	return h, err
@@ -45,6 +48,9 @@ func (c *connection) takeOver(h handover) (err error) {
 	if h.Kubeconfig != nil {
 		if c.handedOver, err = clientcmd.Load(h.Kubeconfig); err != nil {
 			return err
+		}
+		for _, user := range c.handedOver.AuthInfos {
+			user.LocationOfOrigin = h.LoginFile
 		}
 	}
 	return c.flags.Parse(h.Flags)
