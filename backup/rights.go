@@ -109,7 +109,12 @@ func (l *rightsList) addForRestore(ctx context.Context, object *unstructured.Uns
 	}
 	needs, note := kinds.RestoreNeeds(object)
 	for _, need := range needs {
+		added := len(l.rights)
 		l.add(ctx, cluster.Ref{APIVersion: need.Kind.APIVersion, Kind: need.Kind.Name, Namespace: object.GetNamespace(), Name: need.Name}, need.Verb)
+		// The right to bind a ClusterRole is checked where the binding is, so a Role can grant it.
+		for i := added; i < len(l.rights); i++ {
+			l.rights[i].Namespace = object.GetNamespace()
+		}
 	}
 	l.notes = appendNew(l.notes, note)
 }

@@ -1,9 +1,14 @@
 package cli
 
 import (
+	"errors"
+	"fmt"
+
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
 
+	"github.com/operator-chaos/operator-chaos/experiments"
+	"github.com/operator-chaos/operator-chaos/internal/incluster/api"
 	"github.com/operator-chaos/operator-chaos/internal/ui/terminal"
 	"github.com/operator-chaos/operator-chaos/reports"
 	"github.com/operator-chaos/operator-chaos/runner"
@@ -25,7 +30,7 @@ a right, its target or its steady state.`,
   operator-chaos preflight experiments/ | kubectl apply -f -`,
 		Args: argsBetween(1, -1),
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			suite, err := a.loadExperimentsAndSteps(loading, paths)
+			suite, statusChecks, err := a.loadForPreflight(loading, paths)
 			if err != nil {
 				return err
 			}
@@ -34,7 +39,7 @@ a right, its target or its steady state.`,
 			if err != nil {
 				return err
 			}
-			preflight, err := r.Preflight(cmd.Context(), suite)
+			preflight, err := r.Preflight(cmd.Context(), suite, statusChecks...)
 			if err != nil {
 				return asClusterError(err)
 			}
@@ -58,6 +63,33 @@ a right, its target or its steady state.`,
 	cmd.Flags().BoolVar(&options.Diagnose, "diagnose", false, "add the rights that run --diagnose needs")
 	output.addFlag(cmd)
 	return cmd
+}
+
+// loadForPreflight returns the experiments and the status checks, also those inside workflows and schedules.
+func (a *app) loadForPreflight(flags loadFlags, paths []string) (suite, statusChecks []experiments.Experiment, err error) {
+	loaded, err := a.loadDocuments(flags, paths)
+	suite = loaded.Experiments
+	for _, d := range loaded.Documents {
+		for path, part := range api.AllSpecs(d.Spec) {
+			step := experiments.Experiment{Metadata: d.Metadata, Source: d.Source}
+			switch part := part.(type) {
+			case *api.ExperimentSpec:
+				if d.Kind != experiments.Kind {
+					step.Spec = part.Spec
+					suite = append(suite, step)
+				}
+			case *api.StatusCheckSpec:
+				step.Spec.SteadyState.Checks = part.Checks
+				statusChecks = append(statusChecks, step)
+			case *api.ScanSpec:
+				a.note(fmt.Sprintf("%s: left out %s of %s: it is no experiment", d.Source, path, d.Metadata.Name))
+			}
+		}
+	}
+	if err == nil && len(suite)+len(statusChecks) == 0 {
+		err = errors.New("there is no experiment or status check, by itself or in a workflow")
+	}
+	return suite, statusChecks, err
 }
 
 func (a *app) printPreflight(preflight runner.Preflight) error {

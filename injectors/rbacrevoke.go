@@ -44,13 +44,27 @@ func (rbacRevoke) Plan(ctx context.Context, request Request) (Plan, error) {
 	if target.Kind == kinds.ClusterRoleBinding.Name {
 		request.Namespace, reviewResource = "", "subjectaccessreviews"
 	}
-	granted, grantErr := grantedBy(ctx, request, target)
+	// The cluster-scoped kinds have the same fields.
+	var binding rbacv1.RoleBinding
+	var granted []authorizationv1.SubjectAccessReviewSpec
+	grantErr := request.read(ctx, target, &binding)
+	if grantErr == nil {
+		granted, grantErr = grantedBy(ctx, request, target, binding)
+	}
 	plan := patch(target, func(object *unstructured.Unstructured) error {
 		delete(object.Object, "subjects")
 		// Return this error only now, so that a missing or protected binding is reported as such first.
 		return grantErr
 	})
 	plan.Needs = append(plan.Needs, request.right("create", authorizationv1.GroupName, reviewResource))
+	if role := binding.RoleRef; role.Name != "" {
+		read := request.right("get", rbacv1.GroupName, strings.ToLower(role.Kind)+"s")
+		read.Name = role.Name
+		if role.Kind == "ClusterRole" {
+			read.Namespace = ""
+		}
+		plan.Needs = append(plan.Needs, read)
+	}
 	plan.Effect = func(ctx context.Context) (string, error) {
 		kept, err := allowed(ctx, request, granted)
 		if err != nil || len(kept) < len(granted) {
@@ -62,13 +76,8 @@ func (rbacRevoke) Plan(ctx context.Context, request Request) (Plan, error) {
 }
 
 // grantedBy returns requests that the binding allows now.
-func grantedBy(ctx context.Context, request Request, target Object) ([]authorizationv1.SubjectAccessReviewSpec, error) {
-	// The cluster-scoped kinds have the same fields.
-	var binding rbacv1.RoleBinding
+func grantedBy(ctx context.Context, request Request, target Object, binding rbacv1.RoleBinding) ([]authorizationv1.SubjectAccessReviewSpec, error) {
 	var role rbacv1.Role
-	if err := request.read(ctx, target, &binding); err != nil {
-		return nil, err
-	}
 	if len(binding.Subjects) == 0 {
 		return nil, errors.New("it has no subjects, so there was no fault")
 	}

@@ -45,7 +45,8 @@ type Preflight struct {
 }
 
 // Preflight looks at the cluster as a run would, and changes nothing. The error is for a cluster that cannot be used.
-func (r *Runner) Preflight(ctx context.Context, suite []experiments.Experiment) (Preflight, error) {
+// Of each status check, only the metadata and the steady state are used.
+func (r *Runner) Preflight(ctx context.Context, suite []experiments.Experiment, statusChecks ...experiments.Experiment) (Preflight, error) {
 	var preflight Preflight
 	if _, err := r.client.Resolve(ctx, "v1", "Secret"); err != nil {
 		return preflight, err
@@ -53,6 +54,13 @@ func (r *Runner) Preflight(ctx context.Context, suite []experiments.Experiment) 
 	var all []cluster.Right
 	for _, experiment := range suite {
 		readiness, rights, err := r.newJob(experiment).preflight(ctx)
+		if err != nil {
+			return preflight, err
+		}
+		preflight.Experiments, all = append(preflight.Experiments, readiness), append(all, rights...)
+	}
+	for _, check := range statusChecks {
+		readiness, rights, err := r.preflightStatusCheck(ctx, check)
 		if err != nil {
 			return preflight, err
 		}
@@ -76,31 +84,71 @@ func (j *job) preflight(ctx context.Context) (Readiness, []cluster.Right, error)
 		readiness.Problem = planErr.Error()
 	}
 	changes := e.Fault.Changes
-	if len(changes) == 0 {
+	if j.invalid != nil {
 		return readiness, nil, context.Cause(ctx)
+	} else if len(changes) == 0 {
+		readiness.Notes = append(readiness.Notes, "the fault could not be planned, so the Role has only what the checks need")
+		rights := readiness.watchRights(ctx, &e.Fault)
+		err := readiness.inspect(ctx, e, rights)
+		return readiness, rights, err
 	}
-	rights, notes := j.rights(ctx, &e.Fault)
+	rights := j.rights(ctx, &e.Fault, &readiness)
 	// The Role serves a caller confined to the target's namespace. This caller may have a better place for backups.
 	place, _ := j.store.NamespaceFor(ctx, changes.Namespace())
 	confined := cmp.Or(j.options.BackupNamespace, changes.Target().Namespace, backup.SystemNamespace)
-	lacking, err := j.client.MissingRights(ctx, slices.Concat(backup.JournalRights(cmp.Or(place, confined)), backup.AmendRights(cmp.Or(place, confined), changes), rights))
-	for _, right := range lacking {
-		readiness.MissingRights = append(readiness.MissingRights, right.String()+" in "+cmp.Or(right.Namespace, "the cluster"))
+	err := readiness.inspect(ctx, e, slices.Concat(backup.JournalRights(cmp.Or(place, confined)), backup.AmendRights(cmp.Or(place, confined), changes), rights))
+	return readiness, slices.Concat(rights, backup.JournalRights(confined), backup.AmendRights(confined, changes)), err
+}
+
+func (r *Runner) preflightStatusCheck(ctx context.Context, check experiments.Experiment) (Readiness, []cluster.Right, error) {
+	check, namespace := check.InNamespace(r.options.Namespace, r.options.DefaultNamespace)
+	name := check.Metadata.Name
+	readiness := Readiness{
+		Experiment: name, MissingRights: []string{}, Unsteady: []string{},
+		Target: reports.Object{APIVersion: experiments.APIVersion, Kind: "StatusCheck", Namespace: namespace, Name: name},
 	}
-	slices.Sort(readiness.MissingRights)
-	readiness.MissingRights, readiness.Notes = slices.Compact(readiness.MissingRights), append(readiness.Notes, notes...)
+	config := r.executorConfig(reports.Result{Experiment: name}, fault.Fault{Request: fault.Request{Client: r.client, Experiment: check}})
+	config.TraceDir = ""
+	e := executor.New(config)
+	defer e.Close()
+	rights := readiness.watchRights(ctx, &e.Fault)
+	err := readiness.inspect(ctx, e, rights)
+	// A status check may be there to wait for what earlier steps bring about.
+	for _, failure := range readiness.Unsteady {
+		readiness.Notes = append(readiness.Notes, "it does not pass now: "+failure)
+	}
+	readiness.Unsteady = []string{}
+	return readiness, rights, err
+}
+
+// inspect fills in which of the rights the caller lacks, and which checks fail now.
+func (r *Readiness) inspect(ctx context.Context, e *executor.Executor, rights []cluster.Right) error {
+	lacking, err := e.Fault.Client.MissingRights(ctx, rights)
+	for _, right := range lacking {
+		r.MissingRights = append(r.MissingRights, right.String()+" in "+cmp.Or(right.Namespace, "the cluster"))
+	}
+	slices.Sort(r.MissingRights)
+	r.MissingRights = slices.Compact(r.MissingRights)
 	unsteady, unchecked := e.Unsteady(ctx)
 	if unchecked != nil {
 		unsteady = []string{unchecked.Error()}
 	}
-	readiness.Unsteady = append(readiness.Unsteady, unsteady...)
-	return readiness, slices.Concat(rights, backup.JournalRights(confined), backup.AmendRights(confined, changes)), cmp.Or(err, context.Cause(ctx))
+	r.Unsteady = append(r.Unsteady, unsteady...)
+	return cmp.Or(err, context.Cause(ctx))
+}
+
+// watchRights returns what it takes to follow the checks and the changes.
+func (r *Readiness) watchRights(ctx context.Context, f *fault.Fault) []cluster.Right {
+	observer, unresolved := observe.New(ctx, f.Client, f.Experiment, f.Namespace, f.Changes)
+	if kind, ok := errors.AsType[*cluster.KindError](unresolved); ok {
+		r.Notes = append(r.Notes, "the Role lacks a kind that is to be watched: "+kind.Error())
+	}
+	return observer.Rights(ctx)
 }
 
 // rights returns what the run needs outside its journal: for its injector, its watches, its writes and their revert.
-func (j *job) rights(ctx context.Context, f *fault.Fault) ([]cluster.Right, []string) {
-	observer, unresolved := observe.New(ctx, j.client, f.Experiment, f.Namespace, f.Changes)
-	rights, primary := observer.Rights(ctx), f.Changes.Primary()
+func (j *job) rights(ctx context.Context, f *fault.Fault, readiness *Readiness) []cluster.Right {
+	rights, primary := readiness.watchRights(ctx, f), f.Changes.Primary()
 	for _, a := range f.Injection.Needs {
 		rights = append(rights, cluster.Right{Namespace: a.Namespace, Group: a.Group, Resource: a.Resource, Subresource: a.Subresource, Name: a.Name, Verb: a.Verb})
 	}
@@ -109,11 +157,16 @@ func (j *job) rights(ctx context.Context, f *fault.Fault) ([]cluster.Right, []st
 		probe = f.Owner(ctx, primary.Target.Object)
 	}
 	rights, notes := backup.PlanRights(ctx, j.client, f.Changes, probe, rights...)
-	if kind, ok := errors.AsType[*cluster.KindError](unresolved); ok {
-		notes = append(notes, "the Role lacks a kind that is to be watched: "+kind.Error())
+	// The revert reads each of the owner's dependents that it can list, to see whether the diagnosis was copied to it.
+	for _, right := range rights {
+		if probe != nil && right.Verb == "list" && right.Namespace == f.Changes.Namespace() {
+			right.Verb = "get"
+			rights = append(rights, right)
+		}
 	}
 	if primary.NeedsTarget() && !primary.Target.Exists() {
 		notes = append(notes, "the target could not be read, so the Role lacks what its owners and dependents need")
 	}
-	return rights, notes
+	readiness.Notes = append(readiness.Notes, notes...)
+	return rights
 }

@@ -120,7 +120,7 @@ type Need struct {
 }
 
 // RestoreNeeds returns the rights on other objects that it takes to write this one back. The note
-// describes a right that a Role cannot grant.
+// warns of a right that allows much more than that.
 func RestoreNeeds(object *unstructured.Unstructured) (needs []Need, note string) {
 	if rule := Of(object).restoreNeeds; rule != nil {
 		return rule(object)
@@ -134,6 +134,11 @@ func roleNeeds(*unstructured.Unstructured) ([]Need, string) {
 	return []Need{{"list", RoleBinding, ""}, {"escalate", Role, ""}}, ""
 }
 
+func clusterRoleNeeds(role *unstructured.Unstructured) ([]Need, string) {
+	needs := []Need{{"list", RoleBinding, ""}, {"list", ClusterRoleBinding, ""}, {"escalate", ClusterRole, role.GetName()}}
+	return needs, "putting the ClusterRole " + role.GetName() + " back takes the right to escalate it, with which its holder can add any rule to it"
+}
+
 func roleBindingNeeds(binding *unstructured.Unstructured) ([]Need, string) {
 	role, _, _ := unstructured.NestedStringMap(binding.Object, "roleRef")
 	switch {
@@ -142,5 +147,5 @@ func roleBindingNeeds(binding *unstructured.Unstructured) ([]Need, string) {
 	case role["kind"] == Role.Name:
 		return []Need{{"bind", Role, role["name"]}}, ""
 	}
-	return nil, "to put the RoleBinding back, the caller also needs the rights of the ClusterRole " + role["name"] + ", or to bind it"
+	return []Need{{"bind", ClusterRole, role["name"]}}, "putting the " + binding.GetKind() + " back takes the right to bind the ClusterRole " + role["name"] + ", with which its holder can grant that role to anyone"
 }

@@ -84,8 +84,8 @@ var table = map[schema.GroupKind]Traits{
 	},
 	Role.GroupKind():               {GrantsRights: true, normalize: unordered("rules"), restoreNeeds: roleNeeds, RestorePriority: 1},
 	RoleBinding.GroupKind():        {GrantsRights: true, normalize: unordered("subjects"), restoreNeeds: roleBindingNeeds},
-	ClusterRole.GroupKind():        {GrantsRights: true, normalize: unordered("rules")},
-	ClusterRoleBinding.GroupKind(): {GrantsRights: true, normalize: unordered("subjects")},
+	ClusterRole.GroupKind():        {GrantsRights: true, normalize: unordered("rules"), restoreNeeds: clusterRoleNeeds},
+	ClusterRoleBinding.GroupKind(): {GrantsRights: true, normalize: unordered("subjects"), restoreNeeds: roleBindingNeeds},
 
 	Lease.GroupKind():                    {ComesAndGoes: true, ProtectedNames: []string{"chaos-run-*"}, normalize: normalizeLease},
 	Node.GroupKind():                     {Untouchable: true},
