@@ -71,25 +71,3 @@ func (a *app) loadRuns(flags loadFlags, paths, components []string) (experiments
 	}
 	return loaded, err
 }
-
-// loadExperimentsAndSteps returns the experiments, and after them those inside workflows and schedules.
-func (a *app) loadExperimentsAndSteps(flags loadFlags, paths []string) ([]experiments.Experiment, error) {
-	loaded, err := a.loadDocuments(flags, paths)
-	suite := loaded.Experiments
-	for _, d := range loaded.Documents {
-		for path, part := range api.AllSpecs(d.Spec) {
-			switch part := part.(type) {
-			case *api.ExperimentSpec:
-				if d.Kind != experiments.Kind {
-					suite = append(suite, experiments.Experiment{Metadata: d.Metadata, Spec: part.Spec, Source: d.Source})
-				}
-			case *api.ScanSpec, *api.StatusCheckSpec:
-				a.note(fmt.Sprintf("%s: left out %s of %s: it is no experiment", d.Source, path, d.Metadata.Name))
-			}
-		}
-	}
-	if err == nil && len(suite) == 0 {
-		err = errors.New("there is no experiment, by itself or in a workflow")
-	}
-	return suite, err
-}

@@ -9,7 +9,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/operator-chaos/operator-chaos/experiments"
 	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
 	"github.com/operator-chaos/operator-chaos/internal/ui/phrase"
 )
@@ -46,12 +45,9 @@ func (f filter) checkExclusions(members []*member) error {
 			}
 		}
 		matchesNothing := !slices.ContainsFunc(members, func(m *member) bool { return p.Covers(cluster.RefOf(m.object)) })
-		if matchesNothing && len(others) > 0 && !strings.Contains(p.Name, "*") && p.Kind.Group != ownGroup {
+		if matchesNothing && len(others) > 0 && !strings.Contains(p.Name, "*") {
 			return fmt.Errorf("%w: the exclusion %q matches nothing, and there is %s; if it need not exist, end it with *", ErrInvalid, p.Text, phrase.Abridge(others))
 		}
 	}
 	return nil
 }
-
-// ownGroup is the API group of a run's own resource, which the controller excludes whether or not it is found.
-var ownGroup, _, _ = strings.Cut(experiments.APIVersion, "/")
