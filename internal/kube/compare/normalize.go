@@ -1,8 +1,10 @@
 package compare
 
 import (
+	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -28,31 +30,58 @@ var volatileAnnotations = []string{
 	"kubectl.kubernetes.io/restartedAt",
 }
 
-// timeFormats matches RFC 3339 and Go's own format, the formats of HTTP and of date(1), and Unix times from 2001 on.
-var timeFormats = regexp.MustCompile(`^(\d{4}-\d\d-\d\d[T _]\d\d:?\d\d[\d:.,+ -]*[A-Z]{0,5}( m=[+-][\d.]+)?|[A-Z][a-z]{2},? [\w ]{6,12} \d\d:\d\d:\d\d[\w +-]{0,12}|[12]\d{9}(\d{3}){0,3}(\.\d+)?)$`)
+// timeFormats matches RFC 3339 with or without its separators, Go's own format, the formats of HTTP and of date(1), and Unix times from 2001 on.
+var timeFormats = regexp.MustCompile(`^(\d{4}-\d\d-\d\d[T _]\d\d:?\d\d[\d:.,+ -]*[A-Z]{0,5}( m=[+-][\d.]+)?|20\d\d[01]\d[0-3]\d[T_-]?[0-2]\d[0-5]\d[0-5]\dZ?|[A-Z][a-z]{2},? [\w ]{6,12} \d\d:\d\d:\d\d[\w +-]{0,12}|[12]\d{9}(\d{3}){0,3}(\.\d+)?)$`)
 
 // IsTime reports whether a text is only a point in time. Such an annotation says when it was written, and so differs each time.
-func IsTime(text string) bool { return timeFormats.MatchString(text) }
+func IsTime(text string) bool {
+	if !timeFormats.MatchString(text) {
+		return false
+	}
+	// One or two GiB, in bytes, have as many digits as a Unix time.
+	number, err := strconv.ParseUint(text, 10, 32)
+	return err != nil || number%(1<<20) != 0
+}
 
 // normalized returns a copy without the ignored paths, and without what differs on a correct recreation.
 func normalized(object *unstructured.Unstructured, ignore []fieldpath.Path) *unstructured.Unstructured {
 	result := without(object, ignore)
-	for _, path := range [][]string{{"metadata", "annotations"}, {"spec", "template", "metadata", "annotations"}} {
-		annotations, _, _ := unstructured.NestedFieldNoCopy(result.Object, path...)
-		drop(annotations, volatileAnnotations...)
-		values, _ := annotations.(map[string]any)
-		for key, value := range values {
-			if text, _ := value.(string); IsTime(text) {
-				values[key] = "(a time)"
-			}
-		}
-		dropIfEmpty(result, path...)
-	}
+	dropVolatileAnnotations(result.Object)
+	dropFromTemplates(result.Object["spec"])
 	// Once its last key is ignored, the data is the same as no data.
 	dropIfEmpty(result, "data")
 	dropIfEmpty(result, "binaryData")
 	kinds.Normalize(result)
 	return result
+}
+
+// dropVolatileAnnotations takes an object or a template. A time may be there in one version only, since some are written only on an update.
+func dropVolatileAnnotations(object map[string]any) {
+	metadata, _ := object["metadata"].(map[string]any)
+	annotations, isMap := metadata["annotations"].(map[string]any)
+	maps.DeleteFunc(annotations, func(key string, value any) bool {
+		text, _ := value.(string)
+		return slices.Contains(volatileAnnotations, key) || IsTime(text)
+	})
+	if isMap && len(annotations) == 0 {
+		delete(metadata, "annotations")
+	}
+}
+
+// dropFromTemplates reaches templates at any depth, such as the pod template in a CronJob's job template.
+func dropFromTemplates(value any) {
+	switch value := value.(type) {
+	case map[string]any:
+		dropVolatileAnnotations(value)
+		dropIfEmpty(&unstructured.Unstructured{Object: value}, "metadata")
+		for _, field := range value {
+			dropFromTemplates(field)
+		}
+	case []any:
+		for _, entry := range value {
+			dropFromTemplates(entry)
+		}
+	}
 }
 
 func without(object *unstructured.Unstructured, ignore []fieldpath.Path) *unstructured.Unstructured {

@@ -195,6 +195,13 @@ func TestChangeThatIsTakenBack(t *testing.T) {
 				func() { patching(s, `{data: {extra: null, revision: "3"}}`)(); s.remove("Service", "extra") })
 			s.assertResult(s.run(e), reports.Resilient, reports.Restored)
 		},
+		"passes if only the time of the update stays": func(s *site) {
+			s.configMap("settings", s.family())
+			e := mutate(s, ample,
+				patching(s, `{data: {extra: "on"}, metadata: {annotations: {updated: "2026-01-01T10:00:00Z"}}}`),
+				patching(s, `{data: {extra: null}, metadata: {annotations: {updated: "2026-01-01T10:00:03Z"}}}`))
+			s.assertResult(s.run(e), reports.Resilient, reports.Restored)
+		},
 		"passes if someone else wrote it": func(s *site) {
 			s.configMap("settings", s.family())
 			s.assertResult(s.run(mutate(s, ample, patching(s.by("backup-tool"), `{metadata: {annotations: {backed-up: "yes"}}}`), func() {})), reports.Resilient, reports.Restored)

@@ -154,6 +154,26 @@ func TestTimeInAnAnnotation(t *testing.T) {
 			s.atFault(func() { s.create(workload, owned, 0, now()) })
 			s.assertResult(s.runSaved("stamped", deleting("Deployment", "web", ample)), reports.Resilient, reports.NotNeeded)
 		},
+		"that a new object does not have yet": func(s *site) {
+			owned := ownedBy(s.create(database))
+			s.create(workload, "annotations: {"+now()+"}, "+owned, 0, now())
+			s.atFault(func() { s.create(workload, owned, 0, "") })
+			s.assertResult(s.run(deleting("Deployment", "web", ample)), reports.Resilient, reports.NotNeeded)
+		},
+		"of a CronJob's template, with no separators": func(s *site) {
+			const cronJob = `{apiVersion: batch/v1, kind: CronJob, metadata: {name: backup, %s}, spec: {suspend: true, schedule: "0 0 * * *",
+  jobTemplate: {spec: {template: {metadata: {annotations: {at: %q}}, spec: {restartPolicy: Never, ` + podSpec + `}}}}}}`
+			owned := ownedBy(s.create(database))
+			s.create(cronJob, owned, "20260101100000")
+			s.atFault(func() { s.create(cronJob, owned, "20260101110000") })
+			s.assertResult(s.run(deleting("CronJob", "backup", ample)), reports.Resilient, reports.NotNeeded)
+		},
+		"but not a size in bytes": func(s *site) {
+			owned := ownedBy(s.create(database))
+			s.create(workload, owned, 0, `limit: "1073741824"`)
+			s.atFault(func() { s.create(workload, owned, 0, "") })
+			s.assertResult(s.run(deleting("Deployment", "web", brief)), reports.Failed, reports.NotNeeded, reports.SpecDrift)
+		},
 		"on each regular reconcile": func(s *site) {
 			s.assertResult(stamping(s, 700*time.Millisecond, ample), reports.Resilient, reports.NotNeeded)
 		},
