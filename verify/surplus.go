@@ -92,7 +92,7 @@ func (s *sampler) leftBehind() (problems []problem) {
 		since := compare.Changes(during, current, ignore...)
 		kept := slices.DeleteFunc(compare.Changes(item.Object, during, ignore...), func(d reports.Difference) bool {
 			return slices.ContainsFunc(since, func(later reports.Difference) bool {
-				return strings.HasPrefix(later.Path, d.Path) || strings.HasPrefix(d.Path, later.Path)
+				return isWithin(later.Path, d.Path) || isWithin(d.Path, later.Path)
 			})
 		})
 		if len(kept) > 0 {
@@ -107,6 +107,12 @@ func (s *sampler) leftBehind() (problems []problem) {
 		}
 	}
 	return problems
+}
+
+// isWithin reports whether a printed path names the parent or a part of it.
+func isWithin(path, parent string) bool {
+	rest, found := strings.CutPrefix(path, parent)
+	return found && (rest == "" || rest[0] == '.' || rest[0] == '[')
 }
 
 // brokenReferences finds what still refers to the object that was there before.

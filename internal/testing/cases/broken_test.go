@@ -179,6 +179,11 @@ func TestChangeThatIsTakenBack(t *testing.T) {
 			s.assertResult(result, reports.Failed, reports.Restored, reports.LeftBehind)
 			assert.Equal(s, result.Violations[0].Diff[0].Path, "data.extra")
 		},
+		"and stays beside a counter with a longer name": func(s *site) {
+			s.configMap("settings", s.family())
+			e := mutate(s, brief, patching(s, `{data: {extra: "on", extraRevision: "2"}}`), patching(s, `{data: {extraRevision: "3"}}`))
+			s.assertResult(s.run(e), reports.Failed, reports.Restored, reports.LeftBehind)
+		},
 		"and stays as an annotation": func(s *site) {
 			s.configMap("settings", s.family())
 			s.assertResult(s.run(mutate(s, brief, patching(s, `{metadata: {annotations: {extra: "on"}}}`), func() {})), reports.Failed, reports.Restored, reports.LeftBehind)
