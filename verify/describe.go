@@ -198,6 +198,7 @@ func (h *history) explain(d doubt) string {
 		ownerGone:               fmt.Sprintf("its owner %s was deleted during the run, so the operator had no reason to repair it", h.missingOwner()),
 		ownerChanged:            fmt.Sprintf("its owner %s was changed during the run, which may have woken the operator or asked it for something else", h.last().owner.ref),
 		othersRestored:          fmt.Sprintf("%s was put back by another run of operator-chaos, not by the operator", h.restoredByOthers),
+		toolRepaired:            fmt.Sprintf("%s, not the operator, brought it back", h.repairingTools()),
 		othersHold:              fmt.Sprintf("%s still held it after the ttl of %s; that is not the operator's, so the operator never had its turn", h.last().heldBy, phrase.Duration(h.TTL)),
 		autoscalersField:        fmt.Sprintf("%s chooses the replicas of %s, so they are not the operator's to repair", managers.Autoscaler(h.Changes.Primary().Target.Object), h.Changes.Target()),
 		recreatedUnderCleanup:   fmt.Sprintf("something created %s again, so the operator had no reason to clean up", h.last().target.ref),

@@ -74,6 +74,7 @@ const (
 	ownerGone
 	ownerChanged
 	othersRestored
+	toolRepaired
 	othersHold
 	autoscalersField
 	recreatedUnderCleanup
@@ -92,6 +93,8 @@ func (h *history) doubt() doubt {
 		return ownerChanged
 	case h.restoredByOthers.Name != "":
 		return othersRestored
+	case len(h.repairingTools()) > 0:
+		return toolRepaired
 	case last.heldBy != "":
 		return othersHold
 	case last.target.removed && last.target.uid != "":
@@ -111,6 +114,16 @@ func (h *history) doubt() doubt {
 		return ttlTooShort
 	}
 	return noDoubt
+}
+
+// repairingTools returns the deployment tools that undid the fault in the operator's place.
+func (h *history) repairingTools() (tools managers.Names) {
+	for _, f := range h.targets {
+		if by := f.repairedBy; h.liftedAt == 0 && by != nil && by.AreTools() && by.Excludes(f.operator) {
+			tools = tools.With(*by)
+		}
+	}
+	return tools
 }
 
 // missingOwner names the top owner if that has been deleted, or a direct owner of the target that is gone at the end.

@@ -235,6 +235,16 @@ func TestRepairThatIsNotTheOperators(t *testing.T) {
 			assert.Assert(s, s.find("ConfigMap", "settings") == nil)
 			next.destroy(uid, backup.Restored)
 		},
+		"by a deployment tool": func(s *site) {
+			owned := s.family()
+			s.atFault(func() { s.by("argocd-controller").service("db", owned) })
+			s.assertInconclusive(s.run(deleting("Service", "db", ample)), "argocd-controller, not the operator, brought it back")
+		},
+		"by a person's edit": func(s *site) {
+			s.configMap("settings", s.family())
+			s.atFault(func() { s.by("kubectl-edit").patch("ConfigMap", "settings", `{data: {mode: fast}}`) })
+			s.assertInconclusive(s.run(fault("ConfigDrift", ample, "name", "settings", "key", "mode")), "kubectl, not the operator, brought it back")
+		},
 		"by Kubernetes": func(s *site) {
 			sandboxtest.Await(s, "Kubernetes has made it", func() bool { return s.find("ConfigMap", "kube-root-ca.crt") != nil })
 			s.assertInconclusive(s.runSaved("repaired-by-kubernetes", deleting("ConfigMap", "kube-root-ca.crt", ample)), "Kubernetes, not the operator, brought it back")
