@@ -169,7 +169,12 @@ func (f *faultedObject) dependentState(successor *unstructured.Unstructured) (pr
 
 // expected returns how many of so many pods or endpoints have to come back. With an autoscaler, their number is not the operator's choice.
 func (f *faultedObject) expected(count int) int {
-	if slices.ContainsFunc(f.Doomed(), func(item change.Item) bool { return compare.Autoscaled(item.Object, item.Object) }) {
+	isAutoscaled := func(item change.Item) bool {
+		return slices.ContainsFunc(append(f.seen.objects(trace.Successors, item.Ref()), item.Object), func(version *unstructured.Unstructured) bool {
+			return compare.Autoscaled(item.Object, version)
+		})
+	}
+	if slices.ContainsFunc(f.Doomed(), isAutoscaled) {
 		return min(count, 1)
 	}
 	return count

@@ -12,6 +12,7 @@ import (
 
 	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
 	"github.com/operator-chaos/operator-chaos/internal/kube/compare"
+	"github.com/operator-chaos/operator-chaos/internal/kube/fieldpath"
 	"github.com/operator-chaos/operator-chaos/internal/kube/kinds"
 )
 
@@ -27,8 +28,13 @@ func (p Plan) WithFamily(family []Item) Plan {
 
 // StillAsks reports whether an Owner, as it is now, asks its operator for the same as before.
 func (i Item) StillAsks(current *unstructured.Unstructured) bool {
-	return current != nil && current.GetDeletionTimestamp() == nil &&
-		(current.GetResourceVersion() == i.Object.GetResourceVersion() || len(compare.Objects(i.Object, current).Content) == 0)
+	if current == nil || current.GetDeletionTimestamp() != nil {
+		return false
+	}
+	// A comparison passes over autoscaled replicas, but an operator has to follow those of its resource.
+	replicas := fieldpath.Keys("spec", "replicas")
+	rescaled := kinds.IsCustom(current) && !fieldpath.Equal(replicas.Value(i.Object.Object), replicas.Value(current.Object))
+	return current.GetResourceVersion() == i.Object.GetResourceVersion() || !rescaled && len(compare.Objects(i.Object, current).Content) == 0
 }
 
 // Members returns the family without its owners.

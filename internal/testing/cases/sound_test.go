@@ -39,6 +39,16 @@ func TestWhatOtherControllersWrite(t *testing.T) {
 			s.assertResult(s.runSaved("autoscaled", deleting("Deployment", "web", ample)), reports.Resilient, reports.NotNeeded)
 			s.assertNoBackup()
 		},
+		"also if it first scales during the run": func(s *site) {
+			owned := ownedBy(s.create(database))
+			s.create(workload, owned, 3, "")
+			sandboxtest.Await(s, "the pods exist", func() bool { return len(s.pods()) == 3 })
+			s.atFault(func() {
+				s.create(workload, owned, 3, "")
+				s.by("autoscaler").patch("Deployment", "web", `{spec: {replicas: 1}}`, "scale")
+			})
+			s.assertResult(s.run(deleting("Deployment", "web", ample)), reports.Resilient, reports.NotNeeded)
+		},
 		"but not the operator's own": func(s *site) {
 			owned := ownedBy(s.create(database))
 			s.create(workload, owned, 1, "")
@@ -196,6 +206,19 @@ func TestRunThatIsNoFairTest(t *testing.T) {
 			s.operate("Database", func(watch.EventType, *unstructured.Unstructured) { s.service("db", owned) })
 			s.atFault(func() { s.patch("Database", "db", `{spec: {replicas: 3}}`) })
 			s.assertInconclusive(s.run(deleting("Service", "db", ample)), "was changed during the run")
+		},
+		"an autoscaler scales the owner": func(s *site) {
+			s.create(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: pools.example.com},
+  spec: {group: example.com, scope: Namespaced, names: {kind: Pool, plural: pools}, versions: [{name: v1, served: true, storage: true,
+    subresources: {scale: {specReplicasPath: .spec.replicas, statusReplicasPath: .status.replicas}},
+    schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`)
+			owned := ownedBy(s.create(`{apiVersion: example.com/v1, kind: Pool, metadata: {name: pool}, spec: {replicas: 0}}`))
+			s.create(workload, owned, 0, "")
+			s.atFault(func() {
+				s.by("autoscaler").patch("Pool", "pool", `{spec: {replicas: 1}}`, "scale")
+				s.create(workload, owned, 1, "")
+			})
+			s.assertInconclusive(s.run(deleting("Deployment", "web", brief)), "was changed during the run")
 		},
 		"the API server is frozen past the timeout": func(s *site) {
 			s.family()
