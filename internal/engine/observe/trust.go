@@ -36,10 +36,18 @@ type trustLink struct {
 	bundles int
 }
 
-// addTrustStores looks for the clients of the certificates that the fault deletes or changes.
+// addTrustStores looks for the clients of the certificates that the fault reaches, and of those of the family,
+// since an operator may issue them again during any repair.
 func (o *Observer) addTrustStores(ctx context.Context) error {
 	var links []trustLink
-	secrets := o.faultedCertificates()
+	var faulted []*unstructured.Unstructured
+	for _, c := range o.plan {
+		faulted = append(faulted, withCertificates(c.Reached())...)
+	}
+	secrets := faulted
+	if len(o.plan) > 0 {
+		secrets = slices.Concat(faulted, withCertificates(o.plan.Members()))
+	}
 	if len(secrets) == 0 {
 		return nil
 	}
@@ -70,7 +78,7 @@ func (o *Observer) addTrustStores(ctx context.Context) error {
 			return err
 		}
 	}
-	if len(unlisted) > 0 {
+	if len(unlisted) > 0 && len(faulted) > 0 {
 		o.notes = append(o.notes, *trace.TrustUnwatched.With(phrase.Abridge(unlisted)))
 	}
 	slices.SortStableFunc(links, func(a, b trustLink) int { return strings.Compare(b.Key, a.Key) })
@@ -83,21 +91,12 @@ func (o *Observer) addTrustStores(ctx context.Context) error {
 	return nil
 }
 
-// faultedCertificates returns the Secrets with a certificate that the fault reaches. If there are any, it adds
-// those of the family, since an operator that makes a new CA issues its other certificates again.
-func (o *Observer) faultedCertificates() (secrets []*unstructured.Unstructured) {
-	add := func(items []change.Item) {
-		for _, item := range items {
-			if len(compare.Certificates(item.Object)) > 0 {
-				secrets = append(secrets, item.Object)
-			}
+// withCertificates returns the Secrets among the items that hold a certificate.
+func withCertificates(items []change.Item) (secrets []*unstructured.Unstructured) {
+	for _, item := range items {
+		if len(compare.Certificates(item.Object)) > 0 {
+			secrets = append(secrets, item.Object)
 		}
-	}
-	for _, c := range o.plan {
-		add(c.Reached())
-	}
-	if len(secrets) > 0 {
-		add(o.plan.Members())
 	}
 	return secrets
 }

@@ -80,6 +80,12 @@ func TestCertificateThatComesBackWithANewCA(t *testing.T) {
 			s.atFault(func() { issue(s, owned) })
 			s.assertResult(s.runSaved("stale-ca-bundle", deleting("Secret", "serving", brief)), reports.Failed, reports.NotNeeded, reports.BrokenReference)
 		},
+		"also if it is a sibling of the target": func(s *site) {
+			owned := setUp(s)
+			s.service("db", owned)
+			s.atFault(func() { s.remove("Secret", "serving"); issue(s, owned); s.service("db", owned) })
+			s.assertResult(s.run(deleting("Service", "db", brief)), reports.Failed, reports.NotNeeded, reports.BrokenReference)
+		},
 		"passes once that is updated too": func(s *site) {
 			owned := setUp(s)
 			s.atFault(func() {
