@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -37,6 +38,7 @@ func (s *sampler) cleanupSample(now sample) sample {
 		isKept := slices.ContainsFunc(s.seen.checks, func(c trace.Check) bool { return !c.Absent && c.Throughout && c.Ref.Same(item.Ref()) })
 		if current, _ := s.member(item); item.Made && !isKept {
 			remains(item.Ref(), current)
+			now.heldBy = cmp.Or(now.heldBy, s.targets[0].heldByOthers(current))
 		}
 	}
 	for i := range s.seen.checks {

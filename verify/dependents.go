@@ -47,6 +47,10 @@ type faultedObject struct {
 func newFaultedObject(seen *seenObjects, c change.Change, baseline trace.Baseline) *faultedObject {
 	f := &faultedObject{Change: c, seen: seen, endpoints: map[cluster.Ref]int{}, lifted: baseline.Hypothesis.Expect == experiments.Recover}
 	f.operator = baseline.Changes.Operator()
+	if baseline.Hypothesis.Expect == experiments.Cleanup {
+		// Cleaning up is the work of the target's own controller, whoever made the target.
+		f.operator = f.operator.With(managers.Controllers(c.Target.Object))
+	}
 	f.ignore = fieldpath.ParseValid(baseline.Hypothesis.Ignore)
 	for _, item := range c.Items() {
 		f.endpoints[item.Ref()] = f.readyEndpoints(item.Ref())

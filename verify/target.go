@@ -15,6 +15,7 @@ import (
 
 	"github.com/operator-chaos/operator-chaos/injectors"
 	"github.com/operator-chaos/operator-chaos/internal/engine/trace"
+	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
 	"github.com/operator-chaos/operator-chaos/internal/kube/compare"
 	"github.com/operator-chaos/operator-chaos/internal/kube/fieldpath"
 	"github.com/operator-chaos/operator-chaos/internal/kube/kinds"
@@ -95,13 +96,20 @@ func (f *faultedObject) authorsOf(current *unstructured.Unstructured) (names man
 // othersFinalizers says which finalizers of other controllers hold a deleted object, so that the operator cannot replace it yet.
 func (f *faultedObject) othersFinalizers() string {
 	for _, item := range f.Doomed() {
-		original := f.original(item)
-		if original == nil || original.GetDeletionTimestamp() == nil {
-			continue
+		if held := f.heldByOthers(f.original(item)); held != "" {
+			return held
 		}
-		if finalizers := managers.OthersFinalizers(original, f.operator); len(finalizers) > 0 {
-			return fmt.Sprintf("the finalizer %s of %s", strings.Join(finalizers, ", "), item.Ref())
-		}
+	}
+	return ""
+}
+
+// heldByOthers is othersFinalizers for one object, which may be nil.
+func (f *faultedObject) heldByOthers(object *unstructured.Unstructured) string {
+	if object == nil || object.GetDeletionTimestamp() == nil {
+		return ""
+	}
+	if finalizers := managers.OthersFinalizers(object, f.operator); len(finalizers) > 0 {
+		return fmt.Sprintf("the finalizer %s of %s", strings.Join(finalizers, ", "), cluster.RefOf(object))
 	}
 	return ""
 }

@@ -119,16 +119,17 @@ func Autoscaler(object *unstructured.Unstructured) (names Names) {
 }
 
 // OthersFinalizers returns the object's finalizers if none of them is the operator's to remove, and otherwise nil.
-// A custom resource's finalizer is its own controller's, whoever created the resource.
+// The finalizer of a custom resource with no owner is the operator's, whoever created the resource.
 func OthersFinalizers(object *unstructured.Unstructured, operator Names) []string {
 	operator = operator.With(Creators(object)).With(Names{Fault, Restore})
+	isTop := kinds.IsCustom(object) && len(object.GetOwnerReferences()) == 0
 	isOperators := func(finalizer string) bool {
 		domain, _, _ := strings.Cut(finalizer, "/")
 		ofAnOwner := slices.ContainsFunc(object.GetOwnerReferences(), func(owner metav1.OwnerReference) bool {
 			return strings.HasPrefix(owner.APIVersion, domain+"/")
 		})
 		entry := append(fieldpath.Keys("metadata", "finalizers"), fieldpath.Step{Kind: fieldpath.Named, Value: finalizer})
-		return !kinds.IsKubernetesFinalizer(finalizer) && (kinds.IsCustom(object) || ofAnOwner || !Of(object, entry).Excludes(operator))
+		return !kinds.IsKubernetesFinalizer(finalizer) && (isTop || ofAnOwner || !Of(object, entry).Excludes(operator))
 	}
 	if slices.ContainsFunc(object.GetFinalizers(), isOperators) {
 		return nil

@@ -77,6 +77,21 @@ func TestCleanup(t *testing.T) {
 			s.create(finalizedDatabase)
 			s.assertResult(s.run(cleanup(brief)), reports.Failed, reports.Incomplete, reports.StuckTerminating)
 		},
+		"also if the resource has an owner": func(s *site) {
+			s.create(`{apiVersion: example.com/v1, kind: Database, metadata: {name: db, %s}}`, ownedBy(s.configMap("stack", "")))
+			s.by("db-operator").patch("Database", "db", `{metadata: {finalizers: [example.com/cleanup]}}`)
+			s.assertResult(s.run(cleanup(brief)), reports.Failed, reports.Incomplete, reports.StuckTerminating)
+		},
+		"has no verdict while a cloud holds what the operator has deleted": func(s *site) {
+			s.by("kubectl").create(database)
+			s.by("db-operator").patch("Database", "db", `{status: {phase: Running}}`, "status")
+			s.by("db-operator").service("public", "labels: {example.com/database: db}")
+			s.by("cloud").patch("Service", "public", `{metadata: {finalizers: [cloud.example.org/balancer]}}`)
+			s.atFault(func() { s.remove("Service", "public") })
+			e := cleanup(time.Second)
+			e.Spec.Injection.TTL.Duration = brief
+			s.assertInconclusive(s.run(e), "the finalizer cloud.example.org/balancer of Service")
+		},
 		"has no verdict if the resource is created again": func(s *site) {
 			s.create(database)
 			s.atFault(func() { s.create(database) })

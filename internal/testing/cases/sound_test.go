@@ -136,6 +136,13 @@ func TestFinalizerOfACloud(t *testing.T) {
 			s.assertInconclusive(result, "the finalizer cloud.example.org/balancer of Service")
 			assert.Equal(s, result.Revert, reports.Incomplete)
 		},
+		"is known on a custom resource that the operator made": func(s *site) {
+			s.create(`{apiVersion: example.com/v1, kind: Report, metadata: {name: bucket, %s}}`, s.family())
+			s.by("cloud").patch("Report", "bucket", `{metadata: {finalizers: [cloud.example.org/bucket]}}`)
+			e := deleting("Report", "bucket", time.Second)
+			e.Spec.Injection.TTL.Duration = brief
+			s.assertInconclusive(s.run(e), "the finalizer cloud.example.org/bucket of Report")
+		},
 		"is no excuse if it is the operator's own": func(s *site) {
 			held(s, "")
 			s.assertResult(s.run(deleting("Service", "db", brief)), reports.Failed, reports.Incomplete, reports.StuckTerminating)
