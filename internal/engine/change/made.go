@@ -22,8 +22,13 @@ func (f *familyReader) markMade(ctx context.Context, plan Plan) error {
 		if err != nil {
 			return err
 		}
+		peers, err := f.peersOf(ctx, c.Target.Ref())
+		if err != nil {
+			return err
+		}
 		for i, item := range f.items {
-			mayBeAnothers := hasNamesake && item.Ref().Namespace != target.GetNamespace() && !namesExactly(metaOf(item.Object), target)
+			meta := metaOf(item.Object)
+			mayBeAnothers := hasNamesake && meta.Namespace != target.GetNamespace() && !namesExactly(meta, target) || namesPeer(meta, target, peers)
 			f.items[i].Made = item.Made || item.Fate != Owner && !mayBeAnothers && isMadeFor(item.Object, target, operator)
 		}
 	}
@@ -56,6 +61,29 @@ func (f *familyReader) hasNamesake(ctx context.Context, ref cluster.Ref) (bool, 
 	return len(all) > 1, err
 }
 
+// peersOf returns the names of the other objects of this kind in its namespace.
+func (f *familyReader) peersOf(ctx context.Context, ref cluster.Ref) (names []string, _ error) {
+	resource, err := f.client.Resolve(ctx, ref.APIVersion, ref.Kind)
+	if err != nil {
+		return nil, err
+	}
+	peers, _, err := f.client.ListMeta(ctx, cluster.Selection{Resource: resource, Namespace: ref.Namespace}, func(meta cluster.Meta) bool { return meta.Name != ref.Name })
+	for _, peer := range peers {
+		names = append(names, peer.Name)
+	}
+	if apierrors.IsForbidden(err) {
+		return nil, nil
+	}
+	return names, err
+}
+
+// namesPeer reports whether an object seems to be the target's only because a peer's name holds the target's, as db-replica holds db.
+func namesPeer(meta cluster.Meta, target *unstructured.Unstructured, peers []string) bool {
+	return !hasAnywhere(meta, string(target.GetUID())) && slices.ContainsFunc(peers, func(peer string) bool {
+		return hasWord(peer, target.GetName()) && hasAnywhere(meta, peer)
+	})
+}
+
 // operatorOf returns the field managers that act on the change's target, or have made its direct dependents.
 func operatorOf(c Change) managers.Names {
 	operator := managers.Controllers(c.Target.Object)
@@ -77,6 +105,6 @@ func isMadeFor(object, target *unstructured.Unstructured, operator managers.Name
 	if object.GetNamespace() != target.GetNamespace() {
 		return distantKinship(metaOf(object), []*unstructured.Unstructured{target}) == Nearby
 	}
-	// An object that names no owner in a label may be that of a resource with a longer name.
+	// An object whose labels do not name the target may serve all of the operator's resources.
 	return kinship(metaOf(object), target) == Sibling || strings.HasPrefix(object.GetName()+"-", target.GetName()+"-") && object.GetKind() != target.GetKind() && len(object.GetLabels()) == 0
 }

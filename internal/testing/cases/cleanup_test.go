@@ -55,6 +55,12 @@ func TestCleanup(t *testing.T) {
 			newSite(s.T).create(twin)
 			s.assertResult(s.run(e), reports.Resilient, reports.Restored)
 		},
+		"nor what is another resource's with a longer name": func(s *site) {
+			s.finalize("Secret", "root", "ClusterRole", s.operated(finalizedDatabase))
+			s.by("kubectl").create(`{apiVersion: example.com/v1, kind: Database, metadata: {name: db-replica}}`)
+			s.by("db-operator").secret("db-replica-root", "original", "")
+			s.assertResult(s.run(cleanup(ample)), reports.Resilient, reports.Restored)
+		},
 		"leaves out what a check says must stay": func(s *site) {
 			s.finalize("ClusterRole", s.operated(finalizedDatabase))
 			s.assertResult(s.run(cleanup(ample, experiments.Check{Type: experiments.ResourceExists, Kind: "Secret", Name: "root", Throughout: true})), reports.Resilient, reports.Restored)
