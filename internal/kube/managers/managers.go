@@ -2,6 +2,7 @@
 package managers
 
 import (
+	"encoding/json"
 	"slices"
 	"strings"
 
@@ -62,6 +63,7 @@ func nameOf(entry metav1.ManagedFieldsEntry) string {
 func Creators(object *unstructured.Unstructured) (names Names) {
 	var largest Names
 	var size int
+	isOwned := len(object.GetOwnerReferences()) > 0
 	for _, entry := range object.GetManagedFields() {
 		if entry.Subresource != "" || entry.FieldsV1 == nil || entry.Manager == Restore {
 			continue
@@ -70,11 +72,25 @@ func Creators(object *unstructured.Unstructured) (names Names) {
 		if strings.Contains(fields, `"f:ownerReferences"`) {
 			names = append(names, nameOf(entry))
 		}
-		if count := strings.Count(fields, `"f:`); count > size {
+		if count := strings.Count(fields, `"f:`); count > size && !(isOwned && onlyDecorates(entry)) {
 			largest, size = Names{nameOf(entry)}, count
 		}
 	}
 	return names.With(largest)
+}
+
+// onlyDecorates reports whether the entry has only what platforms add to others' objects. That can be most of a ServiceAccount.
+func onlyDecorates(entry metav1.ManagedFieldsEntry) bool {
+	var set map[string]json.RawMessage
+	if json.Unmarshal(entry.FieldsV1.GetRawBytes(), &set) != nil {
+		return false
+	}
+	for key := range set {
+		if !slices.Contains([]string{"f:metadata", "f:secrets", "f:imagePullSecrets"}, key) {
+			return false
+		}
+	}
+	return true
 }
 
 // Controllers returns who acts on a custom resource, as far as its status and its finalizers show.

@@ -83,6 +83,16 @@ func TestWhatOtherControllersWrite(t *testing.T) {
 			s.atFault(func() { issue("b9zq4") })
 			s.assertResult(s.runSaved("injected-pull-secret", deleting("ServiceAccount", "robot", ample)), reports.Resilient, reports.NotNeeded)
 		},
+		"also if that is most of the account": func(s *site) {
+			account := `{apiVersion: v1, kind: ServiceAccount, metadata: {name: robot, ` + ownedBy(s.create(database)) + `}}`
+			issue := func(name string) {
+				s.create("%s", account)
+				s.by("platform").patch("ServiceAccount", "robot", fmt.Sprintf(`{metadata: {annotations: {pull-secret: %[1]s}}, secrets: [{name: %[1]s}], imagePullSecrets: [{name: %[1]s}]}`, name))
+			}
+			issue("robot-pull-x7k2p")
+			s.atFault(func() { issue("robot-pull-b9zq4") })
+			s.assertResult(s.run(deleting("ServiceAccount", "robot", ample)), reports.Resilient, reports.NotNeeded)
+		},
 		"but not a pull secret that the operator forgets": func(s *site) {
 			account := `{apiVersion: v1, kind: ServiceAccount, metadata: {name: robot, labels: {app: db}, ` + ownedBy(s.create(database)) + `}, imagePullSecrets: [%s]}`
 			s.create(account, "{name: registry}")
