@@ -35,7 +35,7 @@ func TestDependentsOfAnAdoptedDependentAreNotMissing(t *testing.T) {
 	}
 	see(child)
 	see(grandchild)
-	f := newFaultedObject(&seen, deletion, trace.Baseline{})
+	f := newFaultedObject(&seen, deletion, trace.Baseline{Changes: change.Plan{deletion}})
 
 	problems, _ := f.dependentState(newRoot)
 	assert.Check(t, is.Len(problems, 2))
