@@ -28,6 +28,7 @@ type faultedObject struct {
 	ignore []fieldpath.Path
 	// operator is who the field managers say that the operator is.
 	operator managers.Names
+	siblings []change.Item
 	doomed   map[types.UID]bool
 	// endpoints holds each Service's ready endpoints before the fault.
 	endpoints map[cluster.Ref]int
@@ -46,7 +47,7 @@ type faultedObject struct {
 
 func newFaultedObject(seen *seenObjects, c change.Change, baseline trace.Baseline) *faultedObject {
 	f := &faultedObject{Change: c, seen: seen, endpoints: map[cluster.Ref]int{}, lifted: baseline.Hypothesis.Expect == experiments.Recover}
-	f.operator = baseline.Changes.Operator()
+	f.operator, f.siblings = baseline.Changes.Operator(), baseline.Changes.Members()
 	if baseline.Hypothesis.Expect == experiments.Cleanup {
 		// Cleaning up is the work of the target's own controller, whoever made the target.
 		f.operator = f.operator.With(managers.Controllers(c.Target.Object))
@@ -178,7 +179,7 @@ func (f *faultedObject) expected(count int) int {
 			return compare.Autoscaled(item.Object, version)
 		})
 	}
-	if slices.ContainsFunc(f.Doomed(), isAutoscaled) {
+	if slices.ContainsFunc(slices.Concat(f.Doomed(), f.siblings), isAutoscaled) {
 		return min(count, 1)
 	}
 	return count

@@ -8,6 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
 
 	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
 	"github.com/operator-chaos/operator-chaos/internal/kube/compare"
@@ -66,15 +67,21 @@ func (l Lineage) WhyNotExpected(object *unstructured.Unstructured) string {
 }
 
 func (l Lineage) isMadeByOthers(object *unstructured.Unstructured) bool {
-	return len(object.GetOwnerReferences()) > 0 && managers.Creators(object).Excludes(l.operator) && !l.isControllersOwn(object)
+	return len(object.GetOwnerReferences()) > 0 && managers.Creators(object).Excludes(l.operator) && !l.isOperatorsUnderAnotherName(object)
 }
 
-// isControllersOwn is for an operator that creates objects under more than one name.
-func (l Lineage) isControllersOwn(object *unstructured.Unstructured) bool {
-	owner := metav1.GetControllerOfNoCopy(object)
-	return owner != nil && !managers.Creators(object).AreTools() && slices.ContainsFunc(l.objects, func(other *unstructured.Unstructured) bool {
-		peer := metav1.GetControllerOfNoCopy(other)
-		return peer != nil && peer.UID == owner.UID && managers.Creators(other).Meets(l.operator) && kinds.IsCustom(cluster.OwnerRef(*owner, "").Stub())
+// isOperatorsUnderAnotherName goes by the owner. Other controllers attach reports of their own kinds to a custom
+// resource, but only its operator names it as the controller, or as the owner of a built-in kind.
+func (l Lineage) isOperatorsUnderAnotherName(object *unstructured.Unstructured) bool {
+	if creators := managers.Creators(object); creators.AreTools() || creators.AreKubernetes() {
+		return false
+	}
+	return slices.ContainsFunc(object.GetOwnerReferences(), func(owner metav1.OwnerReference) bool {
+		ref := cluster.OwnerRef(owner, object.GetNamespace())
+		return kinds.IsCustom(ref.Stub()) && (ptr.Deref(owner.Controller, false) || !kinds.IsCustom(object)) &&
+			slices.ContainsFunc(l.objects, func(other *unstructured.Unstructured) bool {
+				return compare.OwnedBy(other, ref) && managers.Creators(other).Meets(l.operator)
+			})
 	})
 }
 

@@ -2,6 +2,7 @@ package change
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
@@ -98,7 +99,9 @@ func operatorOf(c Change) managers.Names {
 // isMadeFor leaves out what operators keep on purpose: data that no backup holds, and what the user named in the spec.
 func isMadeFor(object, target *unstructured.Unstructured, operator managers.Names) bool {
 	creators := managers.Creators(object)
-	byOperator := creators.Meets(operator) || len(operator) == 0 && creators.Excludes(managers.Creators(target)) && !creators.AreTools() && !creators.AreKubernetes()
+	byController := creators.Excludes(managers.Creators(target)) && !creators.AreTools() && !creators.AreKubernetes()
+	// An operator may write under more than one name.
+	byOperator := creators.Meets(operator) || byController && (len(operator) == 0 || hasLabelOfGroup(object, target.GroupVersionKind().Group))
 	if !byOperator || len(object.GetOwnerReferences()) > 0 || kinds.ExternalData(object) != "" || mentions(target.Object["spec"], object.GetName()) {
 		return false
 	}
@@ -107,4 +110,8 @@ func isMadeFor(object, target *unstructured.Unstructured, operator managers.Name
 	}
 	// An object whose labels do not name the target may serve all of the operator's resources.
 	return kinship(metaOf(object), target) == Sibling || strings.HasPrefix(object.GetName()+"-", target.GetName()+"-") && object.GetKind() != target.GetKind() && len(object.GetLabels()) == 0
+}
+
+func hasLabelOfGroup(object *unstructured.Unstructured, group string) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Keys(object.GetLabels())), func(key string) bool { return strings.HasPrefix(key, group+"/") })
 }

@@ -46,7 +46,7 @@ func IsTime(text string) bool {
 // normalized returns a copy without the ignored paths, and without what differs on a correct recreation.
 func normalized(object *unstructured.Unstructured, ignore []fieldpath.Path) *unstructured.Unstructured {
 	result := without(object, ignore)
-	dropVolatileAnnotations(result.Object)
+	dropVolatileMetadata(result.Object)
 	dropFromTemplates(result.Object["spec"])
 	// Once its last key is ignored, the data is the same as no data.
 	dropIfEmpty(result, "data")
@@ -55,8 +55,8 @@ func normalized(object *unstructured.Unstructured, ignore []fieldpath.Path) *uns
 	return result
 }
 
-// dropVolatileAnnotations takes an object or a template. A time may be there in one version only, since some are written only on an update.
-func dropVolatileAnnotations(object map[string]any) {
+// dropVolatileMetadata takes an object or a template. A time may be there in one version only, since some are written only on an update.
+func dropVolatileMetadata(object map[string]any) {
 	metadata, _ := object["metadata"].(map[string]any)
 	annotations, isMap := metadata["annotations"].(map[string]any)
 	maps.DeleteFunc(annotations, func(key string, value any) bool {
@@ -66,13 +66,22 @@ func dropVolatileAnnotations(object map[string]any) {
 	if isMap && len(annotations) == 0 {
 		delete(metadata, "annotations")
 	}
+	// A label's value is often an id of ten digits, so its key has to say that it is a time too. The label itself must stay.
+	labels, _ := metadata["labels"].(map[string]any)
+	for key, value := range labels {
+		if text, _ := value.(string); timeKeys.MatchString(key) && IsTime(text) {
+			labels[key] = "(a time)"
+		}
+	}
 }
+
+var timeKeys = regexp.MustCompile(`(?i:time|date|stamp|created|updated|modified|[-_.]at$)|At$`)
 
 // dropFromTemplates reaches templates at any depth, such as the pod template in a CronJob's job template.
 func dropFromTemplates(value any) {
 	switch value := value.(type) {
 	case map[string]any:
-		dropVolatileAnnotations(value)
+		dropVolatileMetadata(value)
 		dropIfEmpty(&unstructured.Unstructured{Object: value}, "metadata")
 		for _, field := range value {
 			dropFromTemplates(field)

@@ -53,6 +53,16 @@ func TestTwoSuccessors(t *testing.T) {
 	})
 }
 
+func TestSiblingThatTheOperatorMadeUnderAnotherName(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	owned := ownedBy(s.by("kubectl").create(database))
+	s.by("db-operator").service("db", owned)
+	s.by("manager").secret("credentials", "original", owned)
+	s.atFault(func() { s.remove("Secret", "credentials"); s.by("db-operator").service("db", owned) })
+	s.assertResult(s.run(deleting("Service", "db", brief)), reports.Failed, reports.Restored, reports.DependentsNotRecovered)
+}
+
 func TestCertificateThatComesBackWithANewCA(t *testing.T) {
 	// issue makes a Secret with a certificate from a new CA, and returns the caBundle for it.
 	issue := func(s *site, owned string) (bundle string) {
@@ -85,6 +95,15 @@ func TestCertificateThatComesBackWithANewCA(t *testing.T) {
 			s.service("db", owned)
 			s.atFault(func() { s.remove("Secret", "serving"); issue(s, owned); s.service("db", owned) })
 			s.assertResult(s.run(deleting("Service", "db", brief)), reports.Failed, reports.NotNeeded, reports.BrokenReference)
+		},
+		"or the bundle is that of a conversion webhook": func(s *site) {
+			owned := ownedBy(s.create(database))
+			s.create(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: converteds.example.com},
+  spec: {group: example.com, scope: Namespaced, names: {kind: Converted, plural: converteds},
+    versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}],
+    conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {url: "https://hook.invalid", caBundle: %s}}}}}`, issue(s, owned))
+			s.atFault(func() { issue(s, owned) })
+			s.assertResult(s.run(deleting("Secret", "serving", brief)), reports.Failed, reports.NotNeeded, reports.BrokenReference)
 		},
 		"passes once that is updated too": func(s *site) {
 			owned := setUp(s)
@@ -226,6 +245,13 @@ func TestRepairThatIsNotTheOperators(t *testing.T) {
 			owned := s.family()
 			s.atFault(func() { s.by(managers.Restore).service("db", owned) })
 			s.assertInconclusive(s.runSaved("restored-by-another-run", deleting("Service", "db", ample)), "was put back by another run of operator-chaos")
+		},
+		"by a parallel step that ends first": func(s *site) {
+			s.configMap("settings", s.family())
+			other := *s
+			uid := other.hold(deleting("ConfigMap", "settings", brief))
+			s.atFault(func() { other.destroy(uid, backup.Restored) })
+			s.assertResult(s.run(deleting("Service", "db", brief)), reports.Failed, reports.Restored, reports.NotRecreated)
 		},
 		"a run that wakes leaves the next fault alone": func(s *site) {
 			s.configMap("settings", "")

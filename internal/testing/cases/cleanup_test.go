@@ -44,6 +44,12 @@ func TestCleanup(t *testing.T) {
 			s.assertResult(result, reports.Failed, reports.Restored, reports.NotCleanedUp)
 			assert.Equal(s, result.Violations[0].Message, "after 3s, Secret "+s.namespace+"/root is still there, ClusterRole "+role+" is still there")
 		},
+		"also what it made under another name": func(s *site) {
+			s.by("kubectl").create(database)
+			s.by("manager").patch("Database", "db", `{status: {phase: Running}}`, "status")
+			s.by("db-operator").secret("root", "original", "labels: {example.com/database: db}")
+			s.assertResult(s.run(cleanup(brief)), reports.Failed, reports.Restored, reports.NotCleanedUp)
+		},
 		"but not what may be a namesake's in another namespace": func(s *site) {
 			const twin = `{apiVersion: example.com/v1, kind: Database, metadata: {name: twin}, spec: {replicas: 1}}`
 			s.create(twin)

@@ -3,6 +3,7 @@ package cases
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -48,6 +49,32 @@ func TestWhatOtherControllersWrite(t *testing.T) {
 				s.by("autoscaler").patch("Deployment", "web", `{spec: {replicas: 1}}`, "scale")
 			})
 			s.assertResult(s.run(deleting("Deployment", "web", ample)), reports.Resilient, reports.NotNeeded)
+		},
+		"or leaves a Service fewer endpoints": func(s *site) {
+			owned := ownedBy(s.create(database))
+			service := `{apiVersion: v1, kind: Service, metadata: {name: web, ` + owned + `}, spec: {selector: {app: web}, ports: [{port: 80}]}}`
+			awaitEndpoints := func(count int) {
+				sandboxtest.Await(s, "the endpoints are ready", func() bool {
+					list, err := s.objects("EndpointSlice").List(s.Context(), metav1.ListOptions{})
+					return err == nil && strings.Count(fmt.Sprint(list), "ready:true") == count
+				})
+			}
+			s.create(workload, owned, 0, "")
+			s.create(`{apiVersion: v1, kind: Node, metadata: {name: %s}}`, s.namespace)
+			s.patch("Deployment", "web", `{spec: {replicas: 2, template: {spec: {nodeName: `+s.namespace+`}}}}`)
+			s.create("%s", service)
+			sandboxtest.Await(s, "the pods exist", func() bool { return len(s.pods()) == 2 })
+			for i, pod := range s.pods() {
+				s.patch("Pod", pod, fmt.Sprintf(`{status: {phase: Running, podIP: 10.1.0.%[1]d, podIPs: [{ip: 10.1.0.%[1]d}], conditions: [{type: Ready, status: "True"}]}}`, i+1), "status")
+			}
+			awaitEndpoints(2)
+			s.atFault(func() {
+				s.by("autoscaler").patch("Deployment", "web", `{spec: {replicas: 1}}`, "scale")
+				awaitEndpoints(0)
+				s.create("%s", service)
+				awaitEndpoints(1)
+			})
+			s.assertResult(s.run(deleting("Service", "web", ample)), reports.Resilient, reports.NotNeeded)
 		},
 		"but not the operator's own": func(s *site) {
 			owned := ownedBy(s.create(database))
@@ -195,7 +222,19 @@ func TestTimeInAnAnnotation(t *testing.T) {
 			s.atFault(func() { s.create(cronJob, owned, "20260101110000") })
 			s.assertResult(s.run(deleting("CronJob", "backup", ample)), reports.Resilient, reports.NotNeeded)
 		},
-		"but not a size in bytes": func(s *site) {
+		"or in a label": func(s *site) {
+			owned := ownedBy(s.create(database))
+			s.configMap("settings", `labels: {modifiedAt: "1767261600"}, `+owned)
+			s.atFault(func() { s.configMap("settings", `labels: {modifiedAt: "1767261700"}, `+owned) })
+			s.assertResult(s.run(deleting("ConfigMap", "settings", ample)), reports.Resilient, reports.NotNeeded)
+		},
+		"but not an id in a label": func(s *site) {
+			owned := ownedBy(s.create(database))
+			s.configMap("settings", `labels: {tenant: "1767261600"}, `+owned)
+			s.atFault(func() { s.configMap("settings", `labels: {tenant: "1767261700"}, `+owned) })
+			s.assertResult(s.run(deleting("ConfigMap", "settings", brief)), reports.Degraded, reports.NotNeeded, reports.MetadataDrift)
+		},
+		"nor a size in bytes": func(s *site) {
 			owned := ownedBy(s.create(database))
 			s.create(workload, owned, 0, `limit: "1073741824"`)
 			s.atFault(func() { s.create(workload, owned, 0, "") })
