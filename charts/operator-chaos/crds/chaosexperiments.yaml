@@ -103,11 +103,13 @@ spec:
                     type: string
                   expect:
                     description: expect is Repair if the operator must undo the fault,
-                      or Recover if the steady state must return after the fault is
-                      reverted. The default depends on the fault type.
+                      Recover if the steady state must return after the fault is reverted,
+                      or Cleanup if a deletion must remove all that the operator made
+                      for the object. The default depends on the fault type.
                     enum:
                     - Repair
                     - Recover
+                    - Cleanup
                     type: string
                   expectedRecovery:
                     default: 1m0s
@@ -143,12 +145,9 @@ spec:
                     minimum: 1
                     type: integer
                   dangerLevel:
-                    description: dangerLevel is only a note for readers. The fault
-                      type decides whether an experiment counts as dangerous.
-                    enum:
-                    - low
-                    - medium
-                    - high
+                    description: dangerLevel is only a note for readers, such as low,
+                      medium or high. The fault type decides whether an experiment
+                      counts as dangerous.
                     type: string
                   parameters:
                     additionalProperties:
@@ -259,8 +258,8 @@ spec:
                             the fault too.
                           type: boolean
                         type:
-                          description: type is resourceExists, ready, conditionTrue,
-                            fieldEquals, cel or http.
+                          description: type is resourceExists, resourceAbsent, ready,
+                            conditionTrue, fieldEquals, cel or http.
                           type: string
                         url:
                           description: url is what an http check requests directly.
@@ -329,7 +328,8 @@ spec:
                     type: string
                   resource:
                     description: resource is an object, written as Kind/name. If it
-                      is a workload, its pods are watched for crashes.
+                      is a workload, its pods are watched for crashes. Any other text,
+                      such as a bare kind, only describes the target.
                     type: string
                 type: object
               tier:

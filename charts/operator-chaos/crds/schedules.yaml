@@ -118,12 +118,14 @@ spec:
                         type: string
                       expect:
                         description: expect is Repair if the operator must undo the
-                          fault, or Recover if the steady state must return after
-                          the fault is reverted. The default depends on the fault
-                          type.
+                          fault, Recover if the steady state must return after the
+                          fault is reverted, or Cleanup if a deletion must remove
+                          all that the operator made for the object. The default depends
+                          on the fault type.
                         enum:
                         - Repair
                         - Recover
+                        - Cleanup
                         type: string
                       expectedRecovery:
                         default: 1m0s
@@ -160,12 +162,9 @@ spec:
                         minimum: 1
                         type: integer
                       dangerLevel:
-                        description: dangerLevel is only a note for readers. The fault
-                          type decides whether an experiment counts as dangerous.
-                        enum:
-                        - low
-                        - medium
-                        - high
+                        description: dangerLevel is only a note for readers, such
+                          as low, medium or high. The fault type decides whether an
+                          experiment counts as dangerous.
                         type: string
                       parameters:
                         additionalProperties:
@@ -276,8 +275,8 @@ spec:
                                 the fault too.
                               type: boolean
                             type:
-                              description: type is resourceExists, ready, conditionTrue,
-                                fieldEquals, cel or http.
+                              description: type is resourceExists, resourceAbsent,
+                                ready, conditionTrue, fieldEquals, cel or http.
                               type: string
                             url:
                               description: url is what an http check requests directly.
@@ -348,7 +347,8 @@ spec:
                         type: string
                       resource:
                         description: resource is an object, written as Kind/name.
-                          If it is a workload, its pods are watched for crashes.
+                          If it is a workload, its pods are watched for crashes. Any
+                          other text, such as a bare kind, only describes the target.
                         type: string
                     type: object
                   tier:
@@ -539,12 +539,15 @@ spec:
                                   type: string
                                 expect:
                                   description: expect is Repair if the operator must
-                                    undo the fault, or Recover if the steady state
-                                    must return after the fault is reverted. The default
-                                    depends on the fault type.
+                                    undo the fault, Recover if the steady state must
+                                    return after the fault is reverted, or Cleanup
+                                    if a deletion must remove all that the operator
+                                    made for the object. The default depends on the
+                                    fault type.
                                   enum:
                                   - Repair
                                   - Recover
+                                  - Cleanup
                                   type: string
                                 expectedRecovery:
                                   description: expectedRecovery is how long the recovery
@@ -579,13 +582,9 @@ spec:
                                   minimum: 1
                                   type: integer
                                 dangerLevel:
-                                  description: dangerLevel is only a note for readers.
-                                    The fault type decides whether an experiment counts
-                                    as dangerous.
-                                  enum:
-                                  - low
-                                  - medium
-                                  - high
+                                  description: dangerLevel is only a note for readers,
+                                    such as low, medium or high. The fault type decides
+                                    whether an experiment counts as dangerous.
                                   type: string
                                 parameters:
                                   additionalProperties:
@@ -704,8 +703,9 @@ spec:
                                           to pass during the fault too.
                                         type: boolean
                                       type:
-                                        description: type is resourceExists, ready,
-                                          conditionTrue, fieldEquals, cel or http.
+                                        description: type is resourceExists, resourceAbsent,
+                                          ready, conditionTrue, fieldEquals, cel or
+                                          http.
                                         type: string
                                       url:
                                         description: url is what an http check requests
@@ -783,7 +783,8 @@ spec:
                                 resource:
                                   description: resource is an object, written as Kind/name.
                                     If it is a workload, its pods are watched for
-                                    crashes.
+                                    crashes. Any other text, such as a bare kind,
+                                    only describes the target.
                                   type: string
                               type: object
                             tier:
@@ -980,8 +981,8 @@ spec:
                                       pass during the fault too.
                                     type: boolean
                                   type:
-                                    description: type is resourceExists, ready, conditionTrue,
-                                      fieldEquals, cel or http.
+                                    description: type is resourceExists, resourceAbsent,
+                                      ready, conditionTrue, fieldEquals, cel or http.
                                     type: string
                                   url:
                                     description: url is what an http check requests

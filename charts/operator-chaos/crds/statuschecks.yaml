@@ -138,8 +138,8 @@ spec:
                         fault too.
                       type: boolean
                     type:
-                      description: type is resourceExists, ready, conditionTrue, fieldEquals,
-                        cel or http.
+                      description: type is resourceExists, resourceAbsent, ready,
+                        conditionTrue, fieldEquals, cel or http.
                       type: string
                     url:
                       description: url is what an http check requests directly. Give

@@ -139,12 +139,14 @@ spec:
                               type: string
                             expect:
                               description: expect is Repair if the operator must undo
-                                the fault, or Recover if the steady state must return
-                                after the fault is reverted. The default depends on
-                                the fault type.
+                                the fault, Recover if the steady state must return
+                                after the fault is reverted, or Cleanup if a deletion
+                                must remove all that the operator made for the object.
+                                The default depends on the fault type.
                               enum:
                               - Repair
                               - Recover
+                              - Cleanup
                               type: string
                             expectedRecovery:
                               description: expectedRecovery is how long the recovery
@@ -178,13 +180,9 @@ spec:
                               minimum: 1
                               type: integer
                             dangerLevel:
-                              description: dangerLevel is only a note for readers.
-                                The fault type decides whether an experiment counts
-                                as dangerous.
-                              enum:
-                              - low
-                              - medium
-                              - high
+                              description: dangerLevel is only a note for readers,
+                                such as low, medium or high. The fault type decides
+                                whether an experiment counts as dangerous.
                               type: string
                             parameters:
                               additionalProperties:
@@ -299,8 +297,8 @@ spec:
                                       pass during the fault too.
                                     type: boolean
                                   type:
-                                    description: type is resourceExists, ready, conditionTrue,
-                                      fieldEquals, cel or http.
+                                    description: type is resourceExists, resourceAbsent,
+                                      ready, conditionTrue, fieldEquals, cel or http.
                                     type: string
                                   url:
                                     description: url is what an http check requests
@@ -373,6 +371,8 @@ spec:
                             resource:
                               description: resource is an object, written as Kind/name.
                                 If it is a workload, its pods are watched for crashes.
+                                Any other text, such as a bare kind, only describes
+                                the target.
                               type: string
                           type: object
                         tier:
@@ -562,8 +562,8 @@ spec:
                                   during the fault too.
                                 type: boolean
                               type:
-                                description: type is resourceExists, ready, conditionTrue,
-                                  fieldEquals, cel or http.
+                                description: type is resourceExists, resourceAbsent,
+                                  ready, conditionTrue, fieldEquals, cel or http.
                                 type: string
                               url:
                                 description: url is what an http check requests directly.
