@@ -72,7 +72,7 @@ func Creators(object *unstructured.Unstructured) (names Names) {
 		if strings.Contains(fields, `"f:ownerReferences"`) {
 			names = append(names, nameOf(entry))
 		}
-		if count := strings.Count(fields, `"f:`); count > size && !(isOwned && onlyDecorates(entry)) {
+		if count := strings.Count(fields, `"f:`); count > size && (!isOwned || !onlyDecorates(entry)) {
 			largest, size = Names{nameOf(entry)}, count
 		}
 	}

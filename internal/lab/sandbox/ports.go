@@ -1,6 +1,8 @@
 package sandbox
 
 import (
+	"fmt"
+	"math/rand/v2"
 	"net"
 	"strconv"
 	"strings"
@@ -12,6 +14,8 @@ import (
 const (
 	loopback     = "127.0.0.1"
 	portAttempts = 5
+	// These ports lie below those that the kernel hands out, so that no other connection gets the API server's while that restarts.
+	firstPort, portRange = 11_000, 19_000
 )
 
 func loopbackURL(port int) string { return "https://" + net.JoinHostPort(loopback, strconv.Itoa(port)) }
@@ -28,17 +32,20 @@ func onFreePorts(start func(ports []int) error) error {
 	})
 }
 
-func freePorts(count int) ([]int, error) {
-	var ports []int
-	for range count {
-		listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.ParseIP(loopback)})
+func freePorts(count int) (ports []int, refused error) {
+	for range portAttempts * count {
+		port := firstPort + rand.IntN(portRange)
+		listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.ParseIP(loopback), Port: port})
 		if err != nil {
-			return nil, err
+			refused = err
+			continue
 		}
 		defer listener.Close() // held until all are chosen, so that they differ
-		ports = append(ports, listener.Addr().(*net.TCPAddr).Port)
+		if ports = append(ports, port); len(ports) == count {
+			return ports, nil
+		}
 	}
-	return ports, nil
+	return nil, fmt.Errorf("found no free port: %w", refused)
 }
 
 // portWasTaken looks for the message of Unix or of Windows in the end of the log, which err includes.
