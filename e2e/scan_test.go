@@ -45,9 +45,8 @@ func TestScanAgreesWithPlainDeletion(t *testing.T) {
 			assert.NilError(t, scan.Error)
 			t.Cleanup(func() { _ = scan.Cmd.Process.Kill() }) // if the test ends before it
 			outcomes := map[string]string{}
-			// Dependents come first, because deleting an owner deletes them too.
-			for _, member := range slices.Backward(plain.atRest()[1:]) {
-				if member.kind != "ControllerRevision" {
+			for _, member := range plain.atRest()[1:] {
+				if !member.isKubernetesOwn() {
 					outcomes[member.role()] = plain.deleteAndWait(member.role())
 				}
 			}
@@ -77,6 +76,11 @@ func TestScanAgreesWithPlainDeletion(t *testing.T) {
 			}
 		})
 	}
+}
+
+// isKubernetesOwn goes by the owner: Kubernetes makes all that a StatefulSet or a Service owns.
+func (o object) isKubernetesOwn() bool {
+	return slices.ContainsFunc(o.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.Kind == "StatefulSet" || owner.Kind == "Service" })
 }
 
 func resultFor(t *testing.T, report reports.Report, member object) reports.Result {
