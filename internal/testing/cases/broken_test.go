@@ -98,10 +98,8 @@ func TestCertificateThatComesBackWithANewCA(t *testing.T) {
 		},
 		"or the bundle is that of a conversion webhook": func(s *site) {
 			owned := ownedBy(s.create(database))
-			s.create(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: converteds.example.com},
-  spec: {group: example.com, scope: Namespaced, names: {kind: Converted, plural: converteds},
-    versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}],
-    conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {url: "https://hook.invalid", caBundle: %s}}}}}`, issue(s, owned))
+			s.patch("CustomResourceDefinition", "converteds.example.com", fmt.Sprintf(`{spec: {conversion: {strategy: Webhook,
+  webhook: {conversionReviewVersions: [v1], clientConfig: {url: "https://hook.invalid", caBundle: %s}}}}}`, issue(s, owned)))
 			s.atFault(func() { issue(s, owned) })
 			s.assertResult(s.run(deleting("Secret", "serving", brief)), reports.Failed, reports.NotNeeded, reports.BrokenReference)
 		},
@@ -126,7 +124,7 @@ func TestPodWithTheTokenOfADeletedAccount(t *testing.T) {
 		account := `{apiVersion: v1, kind: ServiceAccount, metadata: {name: robot, ` + ownedBy(s.create(database)) + `}}`
 		s.create("%s", account)
 		sandboxtest.Eventually(s, func() error {
-			_, err := s.admin.Typed.CoreV1().Pods(s.namespace).Create(s.Context(), typedPod(s.T, "running", "nodeName: node"), metav1.CreateOptions{})
+			_, err := s.admin.Typed.CoreV1().Pods(s.namespace).Create(s.Context(), typedPod(s.T, "running", s.onOwnNode()), metav1.CreateOptions{})
 			return err
 		})
 		s.options.AllowRisks = []experiments.Risk{experiments.StaleTokens}

@@ -135,16 +135,19 @@ func TestPodsOfADeletedServiceAccountAreInTheBlastRadius(t *testing.T) {
 			return err
 		})
 	}
-	pod("no-token", "automountServiceAccountToken: false, nodeName: node")
+	pod("no-token", "automountServiceAccountToken: false, "+s.onOwnNode())
 	s.assertAllowed(limited(0))
 	pod("pending", "")
 	s.assertRefused(limited(0), "it would affect 1 pod")
 	s.assertAllowed(deleting("ServiceAccount", "robot", brief))
-	pod("running", "nodeName: node")
+	pod("running", s.onOwnNode())
 	s.assertRefused(deleting("ServiceAccount", "robot", brief), "/running without a valid token")
 	s.assertAllowed(deleting("ServiceAccount", "robot", brief), experiments.StaleTokens)
 	s.assertAllowed(limited(2))
 }
+
+// onOwnNode is for a pod that counts as started. Kubernetes deletes the pods of a missing node 40 s after it saw the first, so no two tests share one.
+func (s *site) onOwnNode() string { return "nodeName: " + s.namespace }
 
 func typedPod(t *testing.T, name, fields string) *corev1.Pod {
 	pod := &corev1.Pod{}

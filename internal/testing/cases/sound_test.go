@@ -264,14 +264,10 @@ func TestRunThatIsNoFairTest(t *testing.T) {
 			s.assertInconclusive(s.run(deleting("Service", "db", ample)), "was changed during the run")
 		},
 		"an autoscaler scales the owner": func(s *site) {
-			s.create(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: pools.example.com},
-  spec: {group: example.com, scope: Namespaced, names: {kind: Pool, plural: pools}, versions: [{name: v1, served: true, storage: true,
-    subresources: {scale: {specReplicasPath: .spec.replicas, statusReplicasPath: .status.replicas}},
-    schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`)
-			owned := ownedBy(s.create(`{apiVersion: example.com/v1, kind: Pool, metadata: {name: pool}, spec: {replicas: 0}}`))
+			owned := ownedBy(s.create(`{apiVersion: example.com/v1, kind: Database, metadata: {name: pool}, spec: {replicas: 0}}`))
 			s.create(workload, owned, 0, "")
 			s.atFault(func() {
-				s.by("autoscaler").patch("Pool", "pool", `{spec: {replicas: 1}}`, "scale")
+				s.by("autoscaler").patch("Database", "pool", `{spec: {replicas: 1}}`, "scale")
 				s.create(workload, owned, 1, "")
 			})
 			s.assertInconclusive(s.run(deleting("Deployment", "web", brief)), "was changed during the run")

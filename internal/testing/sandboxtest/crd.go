@@ -24,9 +24,10 @@ spec:
   names: {kind: %[2]s, plural: %[3]s}
   scope: %[4]s
   versions:
-    - {name: v1, served: true, storage: true, subresources: {status: {}}, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}`
+    - {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}},
+      subresources: {status: {}, scale: {specReplicasPath: .spec.replicas, statusReplicasPath: .status.replicas}}}`
 
-// CustomKind returns a function for Main that installs a kind at v1, with a status subresource and no schema. The scope is Namespaced or Cluster.
+// CustomKind returns a function for Main that installs a kind at v1, with the subresources status and scale, and no schema. The scope is Namespaced or Cluster.
 func CustomKind(group, kind, scope string) func(context.Context, *rest.Config) error {
 	return func(ctx context.Context, config *rest.Config) error {
 		client, crd, plural := dynamic.NewForConfigOrDie(config), &unstructured.Unstructured{}, strings.ToLower(kind)+"s"
