@@ -222,7 +222,7 @@ func (r *reverter) apply(ctx context.Context, s step) error {
 		if err := r.backUpOverwritten(ctx, s.write); err != nil {
 			return err
 		}
-	case s.action == undoPatch && !isAlive(s.current) && s.change.Touches("metadata", "finalizers"):
+	case s.action == undoPatch && !compare.Alive(s.current) && s.change.Touches("metadata", "finalizers"):
 		if err := r.amend(ctx, s.current); err != nil {
 			return err
 		}

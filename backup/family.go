@@ -41,7 +41,7 @@ func (p *planner) protect(s *step) error {
 	if err != nil {
 		return ignoreForbidden(err)
 	}
-	if isAlive(sameName) {
+	if compare.Alive(sameName) {
 		current = sameName
 	}
 	s.replaced = current == nil || current.GetUID() != stored.GetUID()
@@ -120,7 +120,7 @@ func (p *planner) namespaceIsGone(ref cluster.Ref) bool {
 		return false
 	}
 	namespace, err := p.live.find(cluster.RefTo(kinds.Namespace, "", ref.Namespace))
-	return err == nil && !isAlive(namespace)
+	return err == nil && !compare.Alive(namespace)
 }
 
 // changedOwner names a top owner that someone has changed or deleted, which explains a change to the object. It may be nil.
@@ -136,7 +136,7 @@ func (p *planner) changedOwner(object *unstructured.Unstructured) (_ *cluster.Re
 			return nil, false, err
 		}
 		if !owner.StillAsks(current) {
-			return new(owner.Ref()), !isAlive(current), nil
+			return new(owner.Ref()), !compare.Alive(current), nil
 		}
 	}
 	return nil, false, nil
@@ -153,7 +153,7 @@ func (p *planner) dataFirst(owner *step, yield func(step) bool) bool {
 		if !yield(s) {
 			return false
 		}
-		if current, err := p.live.find(item.Ref()); err != nil || !isAlive(current) {
+		if current, err := p.live.find(item.Ref()); err != nil || !compare.Alive(current) {
 			owner.awaits = cluster.Transient(fmt.Errorf("%s has to be back first", item.Ref()))
 		}
 	}
@@ -181,7 +181,7 @@ func (p *planner) dataOf(owner step) (data []change.Item) {
 // keepAhead plans for the object to exist, with no reference to an owner that is gone.
 func (p *planner) keepAhead(s *step) error {
 	current, err := p.live.find(s.item.Ref())
-	if err != nil || current != nil && !isAlive(current) {
+	if err != nil || current != nil && !compare.Alive(current) {
 		return ignoreForbidden(err)
 	}
 	if current == nil {
@@ -198,8 +198,4 @@ func (p *planner) keepAhead(s *step) error {
 		s.write = write{action: adopt, object: object, current: current}
 	}
 	return err
-}
-
-func isAlive(object *unstructured.Unstructured) bool {
-	return object != nil && object.GetDeletionTimestamp() == nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/operator-chaos/operator-chaos/injectors"
 	"github.com/operator-chaos/operator-chaos/internal/engine/change"
 	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
+	"github.com/operator-chaos/operator-chaos/internal/kube/compare"
 	"github.com/operator-chaos/operator-chaos/internal/kube/kinds"
 	"github.com/operator-chaos/operator-chaos/internal/kube/managers"
 )
@@ -51,7 +52,7 @@ func (p *planner) updateOwner(s *step, owner *metav1.OwnerReference) (bool, erro
 		s.keep = fmt.Sprintf("the caller may not read the owner %s %s; if that is gone, the restored object will be collected", owner.Kind, owner.Name)
 	case err != nil:
 		return false, err
-	case found != nil && found.GetDeletionTimestamp() == nil:
+	case compare.Alive(found):
 		owner.UID = found.GetUID()
 	case earlier.action == recreate:
 		s.awaits = notBack

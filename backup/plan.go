@@ -219,7 +219,7 @@ func (p *planner) locate(item change.Item) (sameName, successor *unstructured.Un
 		successor = cmp.Or(successor, p.record.Changes.NextVersion(item, candidates))
 	}
 	// An object with the same name is not claimed, since it may belong to another change too.
-	if successor != nil && !isAlive(sameName) {
+	if successor != nil && !compare.Alive(sameName) {
 		p.claimed = append(p.claimed, successor.GetUID())
 	}
 	return sameName, successor, err
@@ -315,7 +315,7 @@ func (p *planner) undoPatchOrPruning(s *step) error {
 		// The fault deleted it too, and that change puts it back.
 		return nil
 	}
-	replaced := isAlive(current)
+	replaced := compare.Alive(current)
 	_, gone, err := p.withCurrentOwners(s, stored)
 	if err != nil {
 		return err

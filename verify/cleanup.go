@@ -20,7 +20,7 @@ func (s *sampler) cleanupSample(now sample) sample {
 			return
 		}
 		detail := "is still there"
-		if !isAlive(object) && len(object.GetFinalizers()) > 0 {
+		if !compare.Alive(object) && len(object.GetFinalizers()) > 0 {
 			detail = "is still held by the finalizer " + strings.Join(object.GetFinalizers(), ", ")
 		}
 		now.problems = append(now.problems, problem{kind: notRemoved, ref: ref, detail: detail})
@@ -29,7 +29,8 @@ func (s *sampler) cleanupSample(now sample) sample {
 		if state := f.removalState(); i == 0 || state.progress() < now.target.progress() {
 			now.target = state
 		}
-		for _, item := range f.Doomed()[min(1, len(f.Doomed())):] {
+		doomed := f.Doomed()
+		for _, item := range doomed[min(1, len(doomed)):] {
 			remains(item.Ref(), f.original(item))
 		}
 	}
@@ -62,7 +63,7 @@ func (s *sampler) cleanupSample(now sample) sample {
 func (f *faultedObject) removalState() targetState {
 	state := targetState{ref: f.Target.Ref()}
 	switch original := f.original(f.Target); {
-	case isAlive(original):
+	case compare.Alive(original):
 		state.presence = untouched
 	case original != nil:
 		state.presence, state.finalizers = terminating, original.GetFinalizers()

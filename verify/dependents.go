@@ -179,8 +179,8 @@ func (f *faultedObject) expected(count int) int {
 			return compare.Autoscaled(item.Object, version)
 		})
 	}
-	if slices.ContainsFunc(slices.Concat(f.Doomed(), f.siblings), isAutoscaled) {
-		return min(count, 1)
+	if count > 1 && slices.ContainsFunc(slices.Concat(f.Doomed(), f.siblings), isAutoscaled) {
+		return 1
 	}
 	return count
 }

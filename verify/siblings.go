@@ -15,8 +15,9 @@ import (
 
 // member returns a member of the family as its watch last saw it, which is nil once it is gone.
 func (s *sampler) member(item change.Item) (_ *unstructured.Unstructured, watched bool) {
-	versions, watched := s.seen.versions[trace.Watch{Role: trace.Successors, Of: item.Ref()}]
-	return versions[item.Object.GetName()].Object, watched
+	watch := trace.Watch{Role: trace.Successors, Of: item.Ref()}
+	_, watched = s.seen.versions[watch]
+	return s.seen.object(watch), watched
 }
 
 // ownerState says what someone has done to an owner of the target that the fault did not touch.
@@ -27,24 +28,23 @@ type ownerState struct {
 
 func (s *sampler) ownerState() (state ownerState) {
 	for _, item := range s.Changes.Family() {
+		if item.Fate != change.Owner {
+			continue
+		}
 		current, watched := s.member(item)
 		isTarget := slices.ContainsFunc(s.targets, func(f *faultedObject) bool { return f.Target.Object.GetUID() == item.Object.GetUID() })
-		if watched && item.Fate == change.Owner && !isTarget && !item.StillAsks(current) {
-			return ownerState{item.Ref(), !isAlive(current), isAlive(current)}
+		if watched && !isTarget && !item.StillAsks(current) {
+			return ownerState{item.Ref(), !compare.Alive(current), compare.Alive(current)}
 		}
 	}
 	return state
-}
-
-func isAlive(object *unstructured.Unstructured) bool {
-	return object != nil && object.GetDeletionTimestamp() == nil
 }
 
 // siblingState says what the rest of the family has lost. While an owner asks for something else, its operator may change anything.
 func (s *sampler) siblingState() (problems []problem, drifts []namedDrift) {
 	for _, item := range s.Changes.Family() {
 		current, watched := s.member(item)
-		if !isAlive(current) {
+		if !compare.Alive(current) {
 			current = cmp.Or(s.Changes.NextVersion(item, s.seen.objects(trace.Successors, item.Ref())), current)
 		}
 		switch {
@@ -53,7 +53,7 @@ func (s *sampler) siblingState() (problems []problem, drifts []namedDrift) {
 			if !item.StillAsks(current) {
 				return nil, nil
 			}
-		case !isAlive(current):
+		case !compare.Alive(current):
 			problems = append(problems, problem{kind: siblingMissing, ref: item.Ref()})
 		default:
 			loss := compare.Loss(item.Object, current, s.targets[0].ignore...)

@@ -53,11 +53,11 @@ func (s *sampler) extraCopies() (problems []problem) {
 }
 
 func isSpent(object *unstructured.Unstructured) bool {
-	return !isAlive(object) || compare.Finished(object)
+	return !compare.Alive(object) || compare.Finished(object)
 }
 
 func (s *sampler) isOperatorsWork(object *unstructured.Unstructured) bool {
-	if !isAlive(object) || kinds.IsIssuedToOwner(object) {
+	if !compare.Alive(object) || kinds.IsIssuedToOwner(object) {
 		return false
 	}
 	creators := managers.Creators(object)
@@ -85,7 +85,7 @@ func (s *sampler) leftBehind() (problems []problem) {
 	for _, item := range s.Changes.Members() {
 		watch := trace.Watch{Role: trace.Successors, Of: item.Ref()}
 		during, current := s.atLift[watch], s.seen.object(watch)
-		if during == nil || !isAlive(current) || during.GetResourceVersion() == item.Object.GetResourceVersion() || slices.Contains(s.leftToOthers, item.Ref()) {
+		if during == nil || !compare.Alive(current) || during.GetResourceVersion() == item.Object.GetResourceVersion() || slices.Contains(s.leftToOthers, item.Ref()) {
 			continue
 		}
 		ignore := slices.Concat(f.ignore, managers.OthersFields(item.Object, during, f.operator))
@@ -123,7 +123,7 @@ func (s *sampler) brokenReferences() (problems []problem) {
 		}
 	}
 	for _, watch := range s.seen.watchesOf(trace.TokenHolder) {
-		if pod := s.seen.object(watch); pod != nil && !isSpent(pod) && slices.Contains(s.Disturbed, pod.GetUID()) {
+		if pod := s.seen.object(watch); !isSpent(pod) && slices.Contains(s.Disturbed, pod.GetUID()) {
 			problems = append(problems, problem{kind: staleToken, ref: watch.Of})
 		}
 	}

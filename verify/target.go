@@ -45,7 +45,7 @@ func (f *faultedObject) targetState(claimed []types.UID, execEnded bool) (target
 	}
 	original := f.original(f.Target)
 	current := compare.Successor(f.Target.Object, candidates, slices.Concat(f.Target.Siblings, claimed))
-	switch alive := original != nil && original.GetDeletionTimestamp() == nil; {
+	switch alive := compare.Alive(original); {
 	case alive && !f.isPatched(original):
 		state.presence = untouched
 		return state, nil

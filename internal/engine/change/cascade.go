@@ -119,7 +119,7 @@ func (c *cascade) hasLivingOwner(ctx context.Context, object *unstructured.Unstr
 			return false
 		}
 		found, _ := FindOwner(ctx, c.client, owner, object.GetNamespace())
-		return found != nil && found.GetUID() == owner.UID && found.GetDeletionTimestamp() == nil
+		return compare.Alive(found) && found.GetUID() == owner.UID
 	})
 }
 

@@ -188,7 +188,7 @@ func podsUnder(ctx context.Context, client *cluster.Client, ownership *cluster.O
 		if err != nil {
 			return nil, err
 		}
-		if found != nil && found.GetDeletionTimestamp() == nil {
+		if compare.Alive(found) {
 			all = append(all, found)
 		}
 	}

@@ -2,6 +2,7 @@ package observe
 
 import (
 	"context"
+	"crypto/x509"
 	"slices"
 	"strings"
 
@@ -51,6 +52,10 @@ func (o *Observer) addTrustStores(ctx context.Context) error {
 	if len(secrets) == 0 {
 		return nil
 	}
+	chains := make([]map[string][]*x509.Certificate, len(secrets))
+	for i, secret := range secrets {
+		chains[i] = compare.Certificates(secret)
+	}
 	var unlisted []string
 	for _, store := range trustStores {
 		resource, err := o.client.Resolve(ctx, store.apiVersion, store.kind)
@@ -65,8 +70,8 @@ func (o *Observer) addTrustStores(ctx context.Context) error {
 		}
 		// Keep drops every object, since a list of all CRDs is large.
 		_, err = o.client.List(ctx, cluster.Selection{Resource: resource, Keep: func(client *unstructured.Unstructured) bool {
-			for _, secret := range secrets {
-				for key, chain := range compare.Certificates(secret) {
+			for i, secret := range secrets {
+				for key, chain := range chains[i] {
 					if bundles := compare.Trusting(client, store.path, chain); bundles > 0 {
 						links = append(links, trustLink{trace.Distrust{Secret: cluster.RefOf(secret), Key: key, Client: cluster.RefOf(client)}, store.path, bundles})
 					}

@@ -105,12 +105,13 @@ func driftReplicas(object *unstructured.Unstructured) experiments.Injection {
 }
 
 func driftLabel(object *unstructured.Unstructured) experiments.Injection {
-	key := "app.kubernetes.io/name"
-	if !slices.Contains(ownKeys(object, "metadata", "labels"), key) {
-		key = firstKey(object, "metadata", "labels")
-	}
-	if key == "" {
+	keys := ownKeys(object, "metadata", "labels")
+	if len(keys) == 0 {
 		return experiments.Injection{}
+	}
+	key := "app.kubernetes.io/name"
+	if !slices.Contains(keys, key) {
+		key = keys[0]
 	}
 	return injectionOn(object, "LabelStomping", map[string]string{"labelKey": key})
 }

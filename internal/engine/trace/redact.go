@@ -58,10 +58,11 @@ func (r Redactor) object(object *unstructured.Unstructured) *unstructured.Unstru
 		values, _ := field.(map[string]any)
 		for key, value := range values {
 			text, _ := value.(string)
-			values[key] = r.digest(text)
+			digest := r.digest(text)
+			values[key] = digest
 			if len(path) > 1 && compare.IsTime(text) {
 				// It still has to look like a time, which comparisons pass over.
-				number, _ := strconv.ParseUint(r.digest(text)[:7], 16, 32)
+				number, _ := strconv.ParseUint(digest[:7], 16, 32)
 				values[key] = time.Unix(int64(number), 0).UTC().Format(time.RFC3339)
 			}
 		}

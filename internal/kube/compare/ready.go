@@ -61,6 +61,11 @@ func LessReady(before, after *unstructured.Unstructured) string {
 	return ""
 }
 
+// Alive reports whether the object exists, and is not being deleted.
+func Alive(object *unstructured.Unstructured) bool {
+	return object != nil && object.GetDeletionTimestamp() == nil
+}
+
 // Finished reports whether the object is a Pod or Job that has run to its end.
 func Finished(object *unstructured.Unstructured) bool {
 	traits := kinds.Of(object)

@@ -38,14 +38,16 @@ func (n Names) Excludes(others Names) bool { return len(n) > 0 && len(others) > 
 
 // AreKubernetes reports whether all of them are parts of Kubernetes itself.
 func (n Names) AreKubernetes() bool {
-	parts := []string{"kube-controller-manager", "kube-apiserver", "kube-scheduler", "kubelet", "k3s", "openshift-controller-manager"}
-	return len(n) > 0 && !slices.ContainsFunc(n, func(name string) bool { return !slices.Contains(parts, name) })
+	return n.areAmong("kube-controller-manager", "kube-apiserver", "kube-scheduler", "kubelet", "k3s", "openshift-controller-manager")
 }
 
 // AreTools reports whether all of them are tools with which people deploy things.
 func (n Names) AreTools() bool {
-	tools := []string{"kubectl", "oc", "helm", "argocd-controller", "kustomize-controller", "helm-controller", "Terraform"}
-	return len(n) > 0 && !slices.ContainsFunc(n, func(name string) bool { return !slices.Contains(tools, name) })
+	return n.areAmong("kubectl", "oc", "helm", "argocd-controller", "kustomize-controller", "helm-controller", "Terraform")
+}
+
+func (n Names) areAmong(known ...string) bool {
+	return len(n) > 0 && !slices.ContainsFunc(n, func(name string) bool { return !slices.Contains(known, name) })
 }
 
 func (n Names) String() string { return strings.Join(n, " and ") }
