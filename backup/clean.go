@@ -50,6 +50,10 @@ func (v *survey) clean(ctx context.Context, e *entry, dryRun bool) error {
 	}
 	switch {
 	case e.State == Kept && now.After(e.ExpiresAt):
+		if e.journal.isStillNeeded(ctx) {
+			e.Notes = append(e.Notes, "it stays while the object is wrong, so that later runs know how that should be")
+			return nil
+		}
 		e.Action, e.Notes = Removed, []string{"it was kept for 7 days"}
 		if !dryRun {
 			return e.journal.remove(ctx)

@@ -45,6 +45,7 @@ const (
 	labelUID       = "chaos.operatorchaos.io/uid"
 	labelNamespace = "chaos.operatorchaos.io/target-namespace"
 	labelRunIn     = "chaos.operatorchaos.io/run-namespace"
+	labelStandards = "chaos.operatorchaos.io/standards"
 
 	headPrefix = "chaos-backup-resource-"
 	keptPrefix = "chaos-backup-kept-"
@@ -99,6 +100,8 @@ type record struct {
 	Ignore []string `json:"ignore,omitempty"`
 	// Disputed says which objects lost data while the fault held their owner, so that there are two versions to choose from.
 	Disputed string `json:"disputed,omitempty"`
+	// Standards is set in a kept backup whose objects came back wrong.
+	Standards []change.Standard `json:"standards,omitempty"`
 }
 
 func (r record) ignored() []fieldpath.Path { return fieldpath.ParseValid(r.Ignore) }
@@ -154,6 +157,9 @@ func (r record) labels() map[string]string {
 	labels := map[string]string{labelManagedBy: managedBy, labelType: r.Type, labelUID: r.UID, labelNamespace: r.Changes.Namespace()}
 	if r.RunIn != "" && r.RunIn != r.Changes.Namespace() {
 		labels[labelRunIn] = r.RunIn
+	}
+	if len(r.Standards) > 0 {
+		labels[labelStandards] = "true"
 	}
 	return labels
 }
@@ -283,7 +289,11 @@ func (r record) check() error {
 	if len(r.Changes) == 0 {
 		return damaged("it holds no change")
 	}
-	for _, c := range r.Changes {
+	changes := slices.Clone(r.Changes)
+	for _, standard := range r.Standards {
+		changes = append(changes, standard.Mistake)
+	}
+	for _, c := range changes {
 		if !slices.Contains([]injectors.Action{injectors.Delete, injectors.Patch, injectors.Create, injectors.Exec}, c.Action) {
 			return &unreadable{"it holds a sort of change that this operator-chaos cannot revert: use a newer one"}
 		}

@@ -233,6 +233,19 @@ func TestKeptBackupGoesOnceItExpires(t *testing.T) {
 	assert.Assert(t, !s.exists("cm", "settings"))
 }
 
+func TestKeptBackupStaysWhileItsObjectIsWrong(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	sandboxtest.Apply(t, s.namespace, `{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {mode: wrong}}`)
+	right := fmt.Sprintf(`{"apiVersion":"v1","kind":"ConfigMap","metadata":{"namespace":%q,"name":"settings"},"data":{"mode":"right"}}`, s.namespace)
+	for name, value := range map[string]string{"kept-a": "mended since", "kept-b": "wrong"} {
+		s.plant(s.namespace, orphan(name, s.namespace, deletedConfigMap(s.namespace, "settings"), fmt.Sprintf(`"kept":"why","expires":"2020-01-01T00:00:00Z",
+"standards":[{"occasion":"Delete","mistake":{"action":"Patch","target":{"fate":"restore","object":%s},"edits":[{"path":["data","mode"],"injected":%q}]}}],`, right, value)))
+	}
+
+	s.clean("Kept Removed", "Kept Left")
+}
+
 func (s *site) forceRemove(uid string, want backup.Action) (saved corev1.SecretList) {
 	s.Helper()
 	folder := filepath.Join(s.TempDir(), "saved")

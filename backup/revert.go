@@ -27,6 +27,8 @@ type RevertOptions struct {
 	Untouched map[cluster.Ref]bool
 	// LeftToOthers lists the members that another fault reached during the run.
 	LeftToOthers []cluster.Ref
+	// Standards go into the backup, if that is kept.
+	Standards []change.Standard
 }
 
 // Outcome is what a revert did.
@@ -140,6 +142,7 @@ func (r *reverter) notAsItWas() []string {
 // worthKeeping leaves out what came to no harm, as far as it can, so that a later restore does not roll that back.
 func (r *reverter) worthKeeping() record {
 	kept, harmed := r.journal.record, slices.Clone(r.harmed)
+	kept.Standards = r.options.Standards
 	var members []change.Item
 	for _, item := range kept.Changes.Members() {
 		// What a vanished object owned may not have been collected yet.

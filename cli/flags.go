@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-
-	"github.com/operator-chaos/operator-chaos/experiments"
 )
 
 // choice is a flag value that must be one of a few words. Case is ignored.
@@ -38,18 +36,28 @@ func (c choice) Set(text string) error {
 	return nil
 }
 
-// risks is a flag value that adds to a list. It can be repeated, and takes several words with commas between.
-type risks struct{ list *[]experiments.Risk }
+// words is a flag value that adds to a list of choices. It can be repeated, and takes several words with commas between.
+type words[Word ~string] struct {
+	list    *[]Word
+	allowed []string
+}
 
-func (r risks) String() string { return "" }
-func (r risks) Type() string   { return "strings" }
+// wordsFlag adds a words flag.
+func wordsFlag[Word ~string](cmd *cobra.Command, list *[]Word, name, usage string, allowed ...string) {
+	cmd.Flags().Var(words[Word]{list, allowed}, name, usage+": "+strings.Join(allowed, ", "))
+	// This fails only if the flag does not exist or already has a completion.
+	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(allowed, cobra.ShellCompDirectiveNoFileComp))
+}
 
-func (r risks) Set(text string) error {
+func (w words[Word]) String() string { return "" }
+func (w words[Word]) Type() string   { return "strings" }
+
+func (w words[Word]) Set(text string) error {
 	for word := range strings.SplitSeq(text, ",") {
-		if err := (choice{&word, experiments.Risks()}).Set(strings.TrimSpace(word)); err != nil {
+		if err := (choice{&word, w.allowed}).Set(strings.TrimSpace(word)); err != nil {
 			return err
 		}
-		*r.list = append(*r.list, experiments.Risk(word))
+		*w.list = append(*w.list, Word(word))
 	}
 	return nil
 }

@@ -187,6 +187,7 @@ func (s *submission) reportOf(d experiments.Document, run api.Run) reports.Repor
 		if rest, ours := strings.CutPrefix(result.Experiment, run.Name); ours {
 			result.Experiment, result.Source = d.Metadata.Name+rest, d.Source
 		}
+		s.flags.runner.Annotate(result)
 	}
 	return report
 }

@@ -27,6 +27,9 @@ same exit code. A TRACE is a file, a folder of such files, or - for standard inp
   operator-chaos judge traces -v`,
 		Args: argsBetween(1, -1),
 		RunE: func(cmd *cobra.Command, paths []string) error {
+			if err := flags.accept.read(); err != nil {
+				return err
+			}
 			report := reports.New()
 			var unread error
 			for _, path := range paths {
@@ -39,6 +42,8 @@ same exit code. A TRACE is a file, a folder of such files, or - for standard inp
 			if len(report.Results) == 0 {
 				return unread
 			}
+			flags.accept.markAll(report.Results)
+			flags.accept.addNotes(&report)
 			// A suite that was killed leaves whole traces beside one that is cut off.
 			code, printErr := flags.exitCode(report), a.printReport(&flags, report)
 			if unread != nil {

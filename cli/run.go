@@ -7,8 +7,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/operator-chaos/operator-chaos/experiments/library"
-	"github.com/operator-chaos/operator-chaos/reports"
+	"github.com/operator-chaos/operator-chaos/experiments"
 )
 
 func (a *app) runCommand() *cobra.Command {
@@ -34,18 +33,19 @@ interrupted, or the cluster could not be used; 4 the cluster is not back as it w
 func (a *app) addRunBehavior(flags *suiteFlags, cmd *cobra.Command) *cobra.Command {
 	var loading loadFlags
 	var inCluster inClusterFlags
+	var selection experiments.Selection
+	var knowledge knowledgeFlags
 	flags.add(cmd)
 	inCluster.add(cmd)
 	loading.add(cmd)
 	cmd.Flags().BoolVar(&flags.runner.Diagnose, "diagnose", false, "after a missed repair, touch the owner to tell a missing watch from missing code")
-	cmd.Flags().StringSliceVar(&flags.suite.Components, "component", nil, "run only the experiments of the component with this `name`, from the library if there is no PATH; can be repeated")
-	numberFlag(cmd, &flags.suite.MaxTier, "max-tier", 0, 6, "skip experiments of a higher tier")
+	addSelectionFlags(cmd, &selection)
+	knowledge.add(cmd, "also watch")
 	ignored := ignoredFlags()
 	cmd.Flags().AddFlagSet(ignored)
-	_ = cmd.RegisterFlagCompletionFunc("component", cobra.FixedCompletions(library.Components(), cobra.ShellCompDirectiveNoFileComp))
 
 	cmd.Args = func(cmd *cobra.Command, paths []string) error {
-		if len(flags.suite.Components) > 0 {
+		if len(selection.Components)+len(selection.Operators) > 0 {
 			return nil
 		}
 		return argsBetween(1, -1)(cmd, paths)
@@ -59,9 +59,19 @@ func (a *app) addRunBehavior(flags *suiteFlags, cmd *cobra.Command) *cobra.Comma
 		if err := inCluster.check(cmd); err != nil {
 			return err
 		}
-		loaded, err := a.loadRuns(loading, paths, flags.suite.Components)
+		// The library has one component for each operator, with the same name.
+		loaded, err := a.loadRuns(loading, paths, slices.Concat(selection.Components, selection.Operators))
 		if err != nil {
 			return err
+		}
+		if err := refuseSelection(cmd, loaded.Documents); err != nil {
+			return err
+		}
+		if err := errors.Join(a.choose(selection, &loaded), a.applyKnowledge(knowledge, &loaded)); err != nil {
+			return err
+		}
+		if inCluster.on && len(paths) == 0 {
+			return errors.New("--in-cluster needs a PATH; \"library show\" prints a bundled experiment")
 		}
 		if inCluster.on {
 			return a.runInCluster(cmd, flags, inCluster, loaded.Documents)
@@ -77,14 +87,7 @@ func (a *app) addRunBehavior(flags *suiteFlags, cmd *cobra.Command) *cobra.Comma
 		if err != nil {
 			return err
 		}
-		report := a.runLocally(cmd.Context(), r, flags, loaded.Experiments, workflows)
-		if err := a.saveAndPrint(flags, report); err != nil {
-			return err
-		}
-		if len(workflows) == 0 && !slices.ContainsFunc(report.Results, func(r reports.Result) bool { return r.Verdict != reports.Skipped || r.DryRun }) {
-			return errors.New("no experiment ran: --component or --max-tier leaves out every one")
-		}
-		return nil
+		return a.saveAndPrint(flags, a.runLocally(cmd.Context(), r, flags, loaded.Experiments, workflows))
 	}
 	return cmd
 }
@@ -93,9 +96,7 @@ func (a *app) addRunBehavior(flags *suiteFlags, cmd *cobra.Command) *cobra.Comma
 // usage text says why it is not needed here.
 func ignoredFlags() *pflag.FlagSet {
 	flags := pflag.NewFlagSet("ignored", pflag.ContinueOnError)
-	const learned, locked = "owners and dependents are read from the cluster", "each target is always locked, by its backup"
-	flags.StringArray("knowledge", nil, learned)
-	flags.StringArray("knowledge-dir", nil, learned)
+	const locked = "each target is always locked, by its backup"
 	flags.String("profile", "", "use --namespace and --set to adapt experiments")
 	flags.Bool("distributed-lock", false, locked)
 	flags.String("lock-namespace", "", locked+", which --backup-namespace places")

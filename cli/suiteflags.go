@@ -1,14 +1,15 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/operator-chaos/operator-chaos/experiments"
+	"github.com/operator-chaos/operator-chaos/internal/engine/runid"
 	"github.com/operator-chaos/operator-chaos/internal/ui/terminal"
 	"github.com/operator-chaos/operator-chaos/reports"
 	"github.com/operator-chaos/operator-chaos/runner"
@@ -24,6 +25,9 @@ type suiteFlags struct {
 	failOn    string
 	output    output
 	reportDir string
+	accept    acceptFlag
+	// image is --operator-image.
+	image string
 	// table makes the text output start with a table of verdicts.
 	table bool
 }
@@ -40,13 +44,24 @@ func (f *suiteFlags) add(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.suite.FailFast, "fail-fast", false, "start no more experiments once one has not passed")
 	cmd.Flags().StringVar(&f.reportDir, "report-dir", "", "also store the results as a new JSON file in this `folder`")
 	cmd.Flags().StringVar(&f.runner.TraceDir, "trace", "", "save the trace of each run in this `folder`, for the judge command")
+	cmd.Flags().StringVar(&f.image, "operator-image", "", "the operator's `image`, for the results (default what the cluster shows)")
 	f.addResultFlags(cmd)
 }
 
 func (f *suiteFlags) addResultFlags(cmd *cobra.Command) {
 	f.failOn = "degraded"
 	choiceFlag(cmd, &f.failOn, "fail-on", "", "the least severe verdict that exits with 1", "degraded", "failed", "never")
+	f.accept.add(cmd)
 	f.output.addFlag(cmd)
+}
+
+// annotator returns the function that adds to a result what only the command knows.
+func (f *suiteFlags) annotator() func(*reports.Result) {
+	job, ci := runid.New(), buildFromCI()
+	return func(result *reports.Result) {
+		result.Job, result.Build = job, reports.Build{Image: cmp.Or(f.image, result.Build.Image), Commit: ci.Commit, JobURL: ci.JobURL}
+		f.accept.mark(result)
+	}
 }
 
 func (f *suiteFlags) exitCode(report reports.Report) int {
@@ -69,9 +84,7 @@ func addAllowNamespaceFlag(cmd *cobra.Command, options *runner.Options) {
 }
 
 func addAllowRiskFlag(cmd *cobra.Command, options *runner.Options) {
-	cmd.Flags().Var(risks{&options.AllowRisks}, "allow-risk", "accept this `risk` of loss, which is otherwise refused: "+strings.Join(experiments.Risks(), ", "))
-	// This fails only if the flag does not exist or already has a completion.
-	_ = cmd.RegisterFlagCompletionFunc("allow-risk", cobra.FixedCompletions(experiments.Risks(), cobra.ShellCompDirectiveNoFileComp))
+	wordsFlag(cmd, &options.AllowRisks, "allow-risk", "accept this `risk` of loss, which is otherwise refused", experiments.Risks()...)
 }
 
 // newSuiteRunner validates the flags and then connects, so that a bad flag is reported before any fault is injected.
@@ -80,6 +93,10 @@ func (a *app) newSuiteRunner(f *suiteFlags) (*runner.Runner, error) {
 	if f.runner.Settle == 0 {
 		return nil, errors.New("--settle must be above zero, such as 100ms")
 	}
+	if err := f.accept.read(); err != nil {
+		return nil, err
+	}
+	f.runner.Annotate = f.annotator()
 	if f.runner.DryRun {
 		f.runner.Progress = discardProgress
 	}
@@ -111,6 +128,7 @@ func finishingCommands(report reports.Report) (commands []string) {
 // it still does the other.
 func (a *app) saveAndPrint(f *suiteFlags, report reports.Report) error {
 	a.progress.Close()
+	f.accept.addNotes(&report)
 	stored, storeErr := a.finishResultFiles(report)
 	printErr := a.printReport(f, report)
 	if stored != "" {
@@ -119,8 +137,8 @@ func (a *app) saveAndPrint(f *suiteFlags, report reports.Report) error {
 	code := f.exitCode(report)
 	// The command that a result suggests has no connection flags, so it could reach the wrong cluster.
 	if f.output.isJSON() || a.connection.command() != "operator-chaos" {
-		for _, words := range finishingCommands(report) {
-			a.printStatus("the cluster is not back as it was; to finish the job on this cluster: " + a.connection.command(words))
+		for _, command := range finishingCommands(report) {
+			a.printStatus("the cluster is not back as it was; to finish the job on this cluster: " + a.connection.command(command))
 		}
 	}
 	if storeErr != nil {

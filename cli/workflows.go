@@ -39,10 +39,13 @@ func localWorkflows(cmd *cobra.Command, documents []experiments.Document) ([]exp
 	return others, errors.Join(errs...)
 }
 
-// refuseSuiteFlags rejects the flags that only apply to a suite of plain experiments. Ignoring a filter such as
-// --component would inject faults that the user did not ask for.
+// refuseSuiteFlags rejects the flags that only apply to a local suite of plain experiments.
 func refuseSuiteFlags(cmd *cobra.Command, with string) error {
-	for _, name := range []string{"component", "max-tier", "repeat", "cooldown"} {
+	return refuseFlags(cmd, with, "repeat", "cooldown")
+}
+
+func refuseFlags(cmd *cobra.Command, with string, names ...string) error {
+	for _, name := range names {
 		if cmd.Flags().Changed(name) {
 			return fmt.Errorf("--%s cannot go with %s", name, with)
 		}

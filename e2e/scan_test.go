@@ -74,6 +74,7 @@ func TestScanAgreesWithPlainDeletion(t *testing.T) {
 			for _, member := range after {
 				assert.Check(t, !strings.Contains(fmt.Sprint(member.Annotations), "operatorchaos"), "%s keeps %v", member.role(), member.Annotations)
 			}
+			t.Run("gate", func(t *testing.T) { checkGate(t, newFamily(t, cluster.Config(), o.deploy(t))) })
 		})
 	}
 }

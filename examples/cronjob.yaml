@@ -17,7 +17,7 @@ metadata: {name: operator-chaos-scan, namespace: shop}
 rules:
   - apiGroups: ["*"]
     resources: ["*"]
-    verbs: [get, list, watch, create, patch, delete]
+    verbs: [get, list, watch, create, update, patch, delete]
   # These verbs are needed to restore a Role or a RoleBinding that grants more than the rules above.
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [roles, clusterroles]

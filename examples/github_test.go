@@ -44,7 +44,7 @@ type jobRun struct {
 	summary, log string
 }
 
-// runJob runs the job's scripts as GitHub does. Settings replace the values of its variables.
+// runJob runs the job's scripts as GitHub does. Settings replace the values of its variables, and "rights" chooses the account's.
 func runJob(t *testing.T, file, name, workspace string, settings map[string]string) jobRun {
 	t.Helper()
 	return runJobWith(t, file, name, workspace, settings, func(_ string, step icmd.Cmd) *icmd.Result { return icmd.RunCmd(step) })
@@ -73,7 +73,7 @@ func runJobWith(t *testing.T, file, name, workspace string, settings map[string]
 		for _, variables := range []map[string]string{flow.Env, job.Env, step.Env} {
 			for key, value := range variables {
 				if value == "${{ secrets.CHAOS_KUBECONFIG }}" {
-					value = read(t, sandboxtest.Shared(t).Kubeconfig())
+					value = read(t, kubeconfigFor(t, settings["NAMESPACE"], settings["rights"]))
 				} else if setting, ok := settings[key]; ok {
 					value = setting
 				}
@@ -121,7 +121,7 @@ func TestNightlyProducesThePageAndFailsOnRegressionsAlone(t *testing.T) {
 	t.Parallel()
 	namespace := sandboxtest.Namespace(t)
 	deploy(t, namespace, map[string]refoperator.Spec{"web": {Bugs: []refoperator.Bug{refoperator.MissingWatch}}})
-	settings := map[string]string{"NAMESPACE": namespace, "RECOVERY_TIMEOUT": "5s"}
+	settings := map[string]string{"NAMESPACE": namespace, "RECOVERY_TIMEOUT": "5s", "rights": wholeCluster}
 
 	first := runJob(t, "nightly.yml", "scan", t.TempDir(), settings)
 	first.assertFailed(t)
@@ -136,12 +136,25 @@ func TestNightlyProducesThePageAndFailsOnRegressionsAlone(t *testing.T) {
 	assert.Check(t, cmp.Contains(knownGap.summary, "NotRecreated"))
 
 	apps := dynamic.NewForConfigOrDie(sandboxtest.Shared(t).Config()).Resource(schema.GroupVersionResource{Group: "demo.operatorchaos.io", Version: "v1", Resource: "webapps"})
-	_, err := apps.Namespace(namespace).Patch(t.Context(), "web", types.MergePatchType, []byte(`{"spec":{"bugs":["RegenerateSecret"]}}`), metav1.PatchOptions{})
+	_, err := apps.Namespace(namespace).Patch(t.Context(), "web", types.MergePatchType, []byte(`{"spec":{"bugs":["DropOwner"]}}`), metav1.PatchOptions{})
 	assert.NilError(t, err)
 	changed := runJob(t, "nightly.yml", "scan", knownGap.nextNight(t), settings)
 	changed.assertFailed(t, "Compare")
 	assert.Check(t, cmp.Contains(changed.summary, "1 regressed, 1 fixed"))
 	assert.Check(t, strings.Contains(read(t, changed.workspace, "chaos.html"), "Trends <small>3 nights"))
+}
+
+func TestNightlyGoesByItsAcceptFile(t *testing.T) {
+	t.Parallel()
+	namespace, workspace := sandboxtest.Namespace(t), t.TempDir()
+	deploy(t, namespace, map[string]refoperator.Spec{"web": {Bugs: []refoperator.Bug{refoperator.CreateOnce}}})
+	assert.NilError(t, os.WriteFile(filepath.Join(workspace, "accepted.yaml"), []byte(`{apiVersion: chaos.operatorchaos.io/v1alpha1, kind: AcceptedFindings,
+  findings: [{object: Service/web, fault: delete, violation: NotRecreated, reason: known}]}`), 0o600))
+
+	run := runJob(t, "nightly.yml", "scan", workspace, map[string]string{"NAMESPACE": namespace, "RECOVERY_TIMEOUT": "5s", "ACCEPT_FILE": "accepted.yaml", "rights": oneNamespace})
+
+	run.assertFailed(t)
+	assert.Check(t, cmp.Contains(run.summary, "2 Resilient, 1 Accepted"))
 }
 
 func TestNightlyFailsWhenNothingWasScanned(t *testing.T) {
@@ -156,6 +169,7 @@ func TestMatrixMergesItsComponents(t *testing.T) {
 	namespace, checkout, merged := sandboxtest.Namespace(t), t.TempDir(), t.TempDir()
 	deploy(t, namespace, map[string]refoperator.Spec{"frontend": {}, "backend": {Bugs: []refoperator.Bug{refoperator.MissingWatch}}})
 	failures := map[string][]string{"frontend": nil, "backend": {"Run"}}
+	rights := map[string]string{"frontend": wholeCluster, "backend": oneNamespace}
 	for component := range failures {
 		folder := filepath.Join(checkout, "chaos", component)
 		assert.NilError(t, os.MkdirAll(folder, 0o700))
@@ -173,7 +187,7 @@ spec:
 	for component, failed := range failures {
 		workspace := t.TempDir()
 		assert.NilError(t, os.CopyFS(workspace, os.DirFS(checkout)))
-		runJob(t, "components.yml", "test", workspace, map[string]string{"COMPONENT": component, "NAMESPACE": namespace}).assertFailed(t, failed...)
+		runJob(t, "components.yml", "test", workspace, map[string]string{"COMPONENT": component, "NAMESPACE": namespace, "rights": rights[component]}).assertFailed(t, failed...)
 		assert.NilError(t, os.CopyFS(filepath.Join(merged, "results", "results-"+component), os.DirFS(filepath.Join(workspace, "results"))))
 	}
 

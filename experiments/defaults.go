@@ -74,10 +74,10 @@ func (e Experiment) WithDefaults(t FaultType) Experiment {
 	return e
 }
 
-// InNamespace chooses the experiment's namespace, and returns it with a deep copy whose checks and metrics use it.
+// InNamespace chooses the experiment's namespace, and returns it with a deep copy whose checks, metrics and managed resources use it.
 // The namespace is the first of these that is set: flag, the only allowed namespace, the first check's namespace,
-// metadata.namespace, kubeconfig, "default". If flag replaces a namespace, the checks, metrics and allowed entry that
-// named it are changed too. A namespace parameter is never changed.
+// metadata.namespace, kubeconfig, "default". If flag replaces a namespace, all of these that named it
+// are changed too, and so is the allowed entry. A namespace parameter is never changed.
 func (e Experiment) InNamespace(flag, kubeconfig string) (Experiment, string) {
 	e = e.clone()
 	allowed, checks := e.Spec.BlastRadius.AllowedNamespaces, e.Spec.SteadyState.Checks
@@ -100,6 +100,9 @@ func (e Experiment) InNamespace(flag, kubeconfig string) (Experiment, string) {
 	for i := range checks {
 		place(&checks[i].Namespace)
 	}
+	for i := range e.Spec.Target.ManagedResources {
+		place(&e.Spec.Target.ManagedResources[i].Namespace)
+	}
 	if m := e.Spec.Target.Metrics; m != nil {
 		place(&m.Namespace)
 	}
@@ -117,6 +120,7 @@ func (e Experiment) clone() Experiment {
 		s.Target.Metrics = new(*s.Target.Metrics)
 		s.Target.Metrics.Labels = maps.Clone(s.Target.Metrics.Labels)
 	}
+	s.Target.ManagedResources = slices.Clone(s.Target.ManagedResources)
 	s.SteadyState.Checks = slices.Clone(s.SteadyState.Checks)
 	s.Injection.Parameters = maps.Clone(s.Injection.Parameters)
 	s.Hypothesis.Ignore = slices.Clone(s.Hypothesis.Ignore)

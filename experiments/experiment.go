@@ -56,6 +56,20 @@ type Target struct {
 	// Any other text, such as a bare kind, only describes the target.
 	Resource string   `json:"resource,omitempty"`
 	Metrics  *Metrics `json:"metrics,omitempty"`
+	// ManagedResources lists more objects of the operator's. A run backs them up and watches them together with the target's family.
+	ManagedResources []ManagedResource `json:"managedResources,omitempty"`
+}
+
+// ManagedResource names an object that an operator keeps.
+type ManagedResource struct {
+	// APIVersion is the object's API version. It can be left out if the kind is unambiguous.
+	APIVersion string `json:"apiVersion,omitempty" yaml:"apiVersion"`
+	// Kind is the object's kind, in any spelling that kubectl accepts.
+	Kind string `json:"kind"`
+	// Name is the object's name.
+	Name string `json:"name"`
+	// Namespace is the object's namespace. The default is the experiment's namespace.
+	Namespace string `json:"namespace,omitempty"`
 }
 
 // Metrics says where to read the operator's reconcile counter. Give exactly one of url, pod and service.

@@ -52,6 +52,9 @@ func (v validator) experiment(e Experiment) {
 	if metrics := e.Spec.Target.Metrics; metrics != nil {
 		v.metrics(*metrics)
 	}
+	for i, resource := range e.Spec.Target.ManagedResources {
+		v.managedResource(item("spec.target.managedResources", i), resource)
+	}
 	v.duration("spec.steadyState.timeout", e.Spec.SteadyState.Timeout.Duration)
 	for i, check := range e.Spec.SteadyState.Checks {
 		v.steadyStateCheck(item(checksPath, i), check)
@@ -59,6 +62,12 @@ func (v validator) experiment(e Experiment) {
 	v.injection(e.Spec.Injection)
 	v.hypothesis(e.Spec.Hypothesis)
 	v.blastRadius(e.Spec.BlastRadius)
+}
+
+func (v validator) managedResource(path string, r ManagedResource) {
+	v.required(path+".kind", r.Kind, checkKind)
+	v.required(path+".name", r.Name, checkName)
+	v.optional(path+".namespace", r.Namespace, checkNamespace)
 }
 
 func (v validator) metrics(m Metrics) {

@@ -15,7 +15,7 @@ const (
 )
 
 // ExitCode returns the highest exit code of the results. A Degraded result counts as passed only if failOn is
-// Failed.
+// Failed. Accepted violations and advisories always do.
 func (r Report) ExitCode(failOn Verdict) int {
 	code := ExitOK
 	for i := range r.Results {
@@ -25,18 +25,18 @@ func (r Report) ExitCode(failOn Verdict) int {
 }
 
 func (r *Result) exitCode(failOn Verdict) int {
-	switch {
+	switch verdict := r.CountsAs(); {
 	case r.Revert == Incomplete:
 		return ExitIncomplete
 	case r.Interrupted:
 		return ExitInconclusive
-	case r.Verdict == Resilient, r.Verdict == Skipped,
-		r.Verdict == Refused && r.Scanned,
-		r.Verdict == Degraded && failOn == Failed:
+	case verdict == Resilient, verdict == Skipped, verdict == Accepted, verdict == Advisory,
+		verdict == Refused && r.Scanned,
+		verdict == Degraded && failOn == Failed:
 		return ExitOK
-	case r.Verdict == Failed, r.Verdict == Degraded:
+	case verdict.Fails():
 		return ExitFailed
-	case r.Verdict == Refused:
+	case verdict == Refused:
 		return ExitRefused
 	default:
 		return ExitInconclusive

@@ -2,7 +2,6 @@
 package reports
 
 import (
-	"encoding/json"
 	"strings"
 	"time"
 
@@ -39,14 +38,22 @@ type Result struct {
 	Component  string `json:"component"`
 	Type       string `json:"type"`
 	Target     Object `json:"target"`
+	// GeneratedName says that the API server made up the end of the target's name.
+	GeneratedName bool `json:"generatedName,omitempty"`
+	// Build is what was tested, as far as that is known.
+	Build Build `json:"build,omitzero"`
+	// Job is the same in all results of one command.
+	Job string `json:"job,omitempty"`
 	// Cluster is the address of the API server that the run used. It is empty if the run never got as far as a cluster.
 	// In the status of a resource, it is also empty for the cluster that holds the resource.
 	Cluster string `json:"cluster,omitempty"`
 	// Source is the experiment's "file:line".
 	Source string `json:"source,omitempty"`
+	// Step names the step of a workflow that gave the result.
+	Step string `json:"step,omitempty"`
 	// Scanned marks an experiment that a scan generated. If it is refused, the scan still passes.
 	Scanned bool `json:"scanned,omitempty"`
-	// ScanFault names the result's column in the matrix that `scan --faults` prints.
+	// ScanFault is the one of ScanFaults that a scan made.
 	ScanFault string `json:"scanFault,omitempty"`
 	// Repetition counts from 1 under --repeat.
 	Repetition int `json:"repetition,omitempty"`
@@ -56,6 +63,8 @@ type Result struct {
 	Reason string `json:"reason,omitempty"`
 	// Interrupted marks a run that was stopped, or never started, because of a signal or the suite's timeout.
 	Interrupted bool `json:"interrupted,omitempty"`
+	// Recovery is set if the verdict is Resilient.
+	Recovery Recovery `json:"recovery,omitempty"`
 	// Score is nil unless the operator was judged.
 	Score           *int     `json:"score"`
 	RecoverySeconds *float64 `json:"recoverySeconds"`
@@ -102,44 +111,20 @@ const (
 	Skipped      Verdict = "Skipped"
 )
 
-// Code identifies a type of violation. docs/rubric.md describes each one.
-type Code string
+// Recovery says what a Resilient verdict shows.
+type Recovery string
 
-// The rubric's codes.
 const (
-	NotRecreated           Code = "NotRecreated"
-	NotRepaired            Code = "NotRepaired"
-	NotRecovered           Code = "NotRecovered"
-	NotCleanedUp           Code = "NotCleanedUp"
-	StuckTerminating       Code = "StuckTerminating"
-	SpecDrift              Code = "SpecDrift"
-	BrokenReference        Code = "BrokenReference"
-	OperatorCrashLoop      Code = "OperatorCrashLoop"
-	DependentsNotRecovered Code = "DependentsNotRecovered"
-	Duplicated             Code = "Duplicated"
-	LeftBehind             Code = "LeftBehind"
-	Unstable               Code = "Unstable"
-	CollateralDamage       Code = "CollateralDamage"
-	DataRegenerated        Code = "DataRegenerated"
-	MetadataDrift          Code = "MetadataDrift"
-	SlowRecovery           Code = "SlowRecovery"
-	ExcessiveReconciles    Code = "ExcessiveReconciles"
+	// Repaired means that the operator undid the fault, or cleaned up.
+	Repaired Recovery = "Repaired"
+	// Tolerated means that Kubernetes or operator-chaos undid the fault, and that the steady state held or returned.
+	// That can be so with no operator running.
+	Tolerated Recovery = "Tolerated"
 )
 
-// Violation is one way in which the operator broke its contract.
-type Violation struct {
-	Code    Code         `json:"code"`
-	Message string       `json:"message"`
-	Hint    string       `json:"hint"`
-	Diff    []Difference `json:"diff,omitempty"`
-}
-
-// Difference is one field that is not as it was. Before and After are JSON
-// values, null for an absent field. A Secret's values are never in them.
-type Difference struct {
-	Path   string          `json:"path"`
-	Before json.RawMessage `json:"before"`
-	After  json.RawMessage `json:"after"`
+// ScanFaults returns the words for what a scan can do to an object.
+func ScanFaults() []string {
+	return []string{"delete", "data", "selector", "replicas", "label", "owner"}
 }
 
 // Step is one object that a plan touches.

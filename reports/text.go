@@ -32,11 +32,7 @@ func (r Report) WriteText(w io.Writer, options TextOptions) error {
 	} else if options.Table && len(r.Results) > 0 {
 		out.table(r.Results)
 	}
-	for i := range r.Results {
-		if result := &r.Results[i]; !options.Table || options.Verbose || result.needsExplaining() {
-			out.result(result)
-		}
-	}
+	out.details(r.Results)
 	out.repeats(repeats(r.Results))
 	out.paragraph()
 	for _, note := range r.Notes {
@@ -68,6 +64,8 @@ type textWriter struct {
 	TextOptions
 	out                         *bufio.Writer
 	wroteLine, blankLinePending bool
+	// margin indents the results of a group.
+	margin string
 }
 
 type span = terminal.Span
@@ -80,7 +78,7 @@ func (t *textWriter) spans(spans ...span) {
 		fmt.Fprintln(t.out)
 	}
 	t.wroteLine, t.blankLinePending = true, false
-	fmt.Fprintln(t.out, terminal.Line(t.Color, spans...))
+	fmt.Fprintln(t.out, t.margin+terminal.Line(t.Color, spans...))
 }
 
 // line writes indented text. Continuation lines are indented further, so that a message cannot be mistaken for
@@ -112,6 +110,9 @@ func (t *textWriter) result(r *Result) {
 	if t.Clusters && r.Cluster != "" {
 		t.line(4, "", "cluster: "+r.Cluster)
 	}
+	if t.Verbose && r.Build != (Build{}) {
+		t.line(4, "", "tested: "+r.Build.String())
+	}
 	for _, note := range r.Notes {
 		t.line(4, "", "note: "+note)
 	}
@@ -132,6 +133,9 @@ func (t *textWriter) headline(r *Result) {
 	var origin []string
 	if r.Experiment != "" && r.Experiment != r.targetLabel() && !r.Scanned {
 		origin = append(origin, r.Experiment)
+	}
+	if r.Step != "" && r.Scanned {
+		origin = append(origin, "step "+r.Step)
 	}
 	if r.ScanFault != "" {
 		origin = append(origin, r.ScanFault)
@@ -163,6 +167,12 @@ func (t *textWriter) violation(v Violation) {
 	}
 	if v.Hint != "" {
 		t.line(4, "", "hint: "+v.Hint)
+	}
+	if v.Advisory != "" {
+		t.line(4, "", "advisory: "+v.Advisory)
+	}
+	if v.Accepted != nil {
+		t.line(4, "", v.Accepted.String())
 	}
 }
 
@@ -237,8 +247,8 @@ func (r *Result) verdictSpan() span {
 	if r.isAllowedDryRun() {
 		return span{Style: terminal.Bold, Text: "○ Allowed"}
 	}
-	symbol, style := phrase.VerdictSymbol(r.Verdict)
-	return span{Style: style, Text: symbol + " " + string(r.Verdict)}
+	symbol, style := phrase.VerdictSymbol(r.CountsAs())
+	return span{Style: style, Text: symbol + " " + string(r.CountsAs())}
 }
 
 // targetLabel names the target, or the experiment if the run stopped before it had a target.
@@ -256,6 +266,9 @@ func (r *Result) measurements() string {
 	}
 	if r.ReconcileCycles != nil {
 		parts = append(parts, phrase.Cycles(*r.ReconcileCycles, r.CyclesFrom))
+	}
+	if r.Recovery == Tolerated {
+		parts = append(parts, "the workload tolerated it, and the operator had nothing to repair")
 	}
 	return strings.Join(parts, "; ")
 }

@@ -8,11 +8,10 @@ import (
 	"github.com/operator-chaos/operator-chaos/internal/ui/terminal"
 )
 
-// scanFaults orders the matrix's columns. Any others follow.
-var scanFaults = []string{"delete", "data", "selector", "replicas", "label", "owner"}
-
+// isMatrix reports whether the results are those of a scan that did more than delete.
 func isMatrix(results []Result) bool {
-	return len(results) > 0 && !slices.ContainsFunc(results, func(r Result) bool { return r.ScanFault == "" })
+	return !slices.ContainsFunc(results, func(r Result) bool { return r.ScanFault == "" }) &&
+		slices.ContainsFunc(results, func(r Result) bool { return r.ScanFault != "delete" })
 }
 
 // matrix has a row for each object, and a column for each fault.
@@ -20,7 +19,7 @@ func (t *textWriter) matrix(results []Result) {
 	type cellKey struct{ object, fault string }
 	cells, used := map[cellKey][]*Result{}, map[string]bool{}
 	var objects []string
-	faults, seen, object := slices.Clone(scanFaults), map[string]bool{}, ""
+	faults, seen, object := ScanFaults(), map[string]bool{}, ""
 	for i := range results {
 		r := &results[i]
 		// A generated name changes between repetitions, so later repetitions reuse the first one's row.
@@ -57,7 +56,7 @@ func (t *textWriter) matrix(results []Result) {
 func matrixCell(results []*Result) span {
 	counts := map[Verdict]int{}
 	for _, r := range results {
-		counts[r.Verdict]++
+		counts[r.CountsAs()]++
 	}
 	switch len(counts) {
 	case 0:

@@ -23,7 +23,7 @@ func (t *textWriter) table(results []Result) {
 	for i := range results {
 		rows = append(rows, results[i].row())
 	}
-	for _, line := range terminal.Table([]string{"VERDICT", "OBJECT", "RUN", "SCORE", "RECOVERY", "CYCLES", "VIOLATIONS"}, rows) {
+	for _, line := range terminal.Table([]string{"VERDICT", "OBJECT", "STEP", "RUN", "SCORE", "RECOVERY", "CYCLES", "VIOLATIONS"}, rows) {
 		t.spans(line...)
 	}
 }
@@ -48,7 +48,10 @@ func (r *Result) row() []span {
 			codes = append(codes, code)
 		}
 	}
-	return []span{r.verdictSpan(), {Text: r.targetLabel()}, {Text: run}, {Text: score}, {Text: recovery}, {Text: cycles}, {Text: strings.Join(codes, ", ")}}
+	if r.Recovery == Tolerated {
+		recovery += " (tolerated)"
+	}
+	return []span{r.verdictSpan(), {Text: r.targetLabel()}, {Text: r.Step}, {Text: run}, {Text: score}, {Text: recovery}, {Text: cycles}, {Text: strings.Join(codes, ", ")}}
 }
 
 func (t *textWriter) repeats(repeats []Repeat) {
@@ -68,7 +71,7 @@ func (t *textWriter) tally(results []Result) {
 		t.line(0, terminal.Bold, "No experiment ran.")
 		return
 	}
-	counts := map[Verdict]int{}
+	counts, recoveries := map[Verdict]int{}, map[Recovery]int{}
 	var allowed, dryRuns int
 	var incomplete []*Result
 	for i := range results {
@@ -79,7 +82,8 @@ func (t *textWriter) tally(results []Result) {
 		if result.isAllowedDryRun() {
 			allowed++
 		} else {
-			counts[result.Verdict]++
+			counts[result.CountsAs()]++
+			recoveries[result.Recovery]++
 		}
 		if result.Revert == Incomplete {
 			incomplete = append(incomplete, result)
@@ -90,6 +94,9 @@ func (t *textWriter) tally(results []Result) {
 		parts[0] = fmt.Sprintf("Dry run: %d of %d would be allowed", allowed, len(results))
 	} else if allowed > 0 {
 		parts = append(parts, fmt.Sprintf("%d only planned", allowed))
+	}
+	if recoveries[Tolerated] > 0 {
+		parts[0] += " (" + phrase.Recoveries(recoveries[Repaired], recoveries[Tolerated]) + ")"
 	}
 	delete(counts, Resilient)
 	if len(counts) > 0 {

@@ -12,6 +12,7 @@ import (
 	"github.com/operator-chaos/operator-chaos/injectors"
 	"github.com/operator-chaos/operator-chaos/internal/engine/executor"
 	"github.com/operator-chaos/operator-chaos/internal/engine/fault"
+	"github.com/operator-chaos/operator-chaos/internal/engine/observe"
 	"github.com/operator-chaos/operator-chaos/internal/engine/runid"
 	"github.com/operator-chaos/operator-chaos/internal/engine/scenario"
 	"github.com/operator-chaos/operator-chaos/internal/engine/scheduler"
@@ -34,6 +35,10 @@ type job struct {
 	family []string
 	locate func(context.Context) experiments.Experiment
 
+	// images is shared by the jobs of a suite, and only their failures are confirmed.
+	images  *observe.Images
+	inSuite bool
+
 	// planned is nil until the job has been planned. view keeps its namespace watched from then on.
 	planned *fault.Fault
 	view    *cluster.View
@@ -43,7 +48,7 @@ type job struct {
 
 // newJob makes no request, so that an experiment that never starts still has a result.
 func (r *Runner) newJob(experiment experiments.Experiment) *job {
-	j := &job{Runner: r, request: fault.Request{Client: r.client, AllowNamespaces: r.options.AllowNamespaces}}
+	j := &job{Runner: r, images: new(observe.Images), request: fault.Request{Client: r.client, AllowNamespaces: r.options.AllowNamespaces}}
 	experiment.Spec.BlastRadius.AllowRisks = slices.Concat(experiment.Spec.BlastRadius.AllowRisks, r.options.AllowRisks)
 	if err := experiment.Validate(injectors.Types(r.injectors)); err != nil {
 		j.invalid = fault.Refuse(strings.Split(err.Error(), "\n")...)
@@ -116,10 +121,10 @@ func (j *job) closeView() {
 	}
 }
 
-// execute runs the job's scenario. Whatever goes wrong is in the result.
-func (j *job) execute(ctx context.Context, turn *scheduler.Turn) (lastWrite time.Time) {
+// execute runs the job's scenario once. Whatever goes wrong is in the result.
+func (j *job) execute(ctx context.Context, turn *scheduler.Turn, quietSince time.Time) (result reports.Result, lastWrite time.Time) {
 	config := j.executorConfig(j.result, *j.planned)
-	config.QuietSince = turn.Written
+	config.QuietSince, config.Images = quietSince, j.images
 	e := executor.New(config)
 	defer e.Close()
 	switch {
@@ -135,11 +140,11 @@ func (j *job) execute(ctx context.Context, turn *scheduler.Turn) (lastWrite time
 	default:
 		_ = e.Do(ctx, scenario.Recover(e.Fault.Experiment.Spec)...)
 	}
-	j.result, j.activeUntil = e.Finish(turn.Beside()), e.ActiveUntil
+	result, j.activeUntil = e.Finish(turn.Beside()), e.ActiveUntil
+	j.options.Annotate(&result)
 	// A suite keeps the result, and need not keep the objects.
 	j.planned = nil
-	j.announceResult()
-	return e.LastWrite()
+	return result, e.LastWrite()
 }
 
 // neverStarted gives the job a trace too, so that the traces of a suite earn the suite's exit code.
@@ -148,6 +153,7 @@ func (j *job) neverStarted(verdict reports.Verdict, reason string, interrupted b
 	e := executor.New(j.executorConfig(j.result, fault.Fault{}))
 	e.Stop(verdict, trace.Quoted.With(reason), interrupted)
 	j.result = e.Finish("")
+	j.options.Annotate(&j.result)
 	if j.announced {
 		j.announceResult()
 	}

@@ -21,6 +21,8 @@ type Ticket struct {
 	Group string
 	// UID, if set, is the run's, in place of a new one.
 	UID string
+	// Step, if set, names the step of a workflow in each result.
+	Step string
 }
 
 func (r *Runner) ownTicket() Ticket { return Ticket{Queue: r.scheduler.NewQueue(1)} }
@@ -43,11 +45,13 @@ func (r *Runner) StatusCheck(ctx context.Context, run reports.Result, checks exp
 	e := executor.New(config)
 	defer e.Close()
 	_ = e.Do(ctx, probe)
-	return e.Finish("")
+	result := e.Finish("")
+	r.options.Annotate(&result)
+	return result
 }
 
 func (j *job) runAlone(ctx context.Context, ticket Ticket) reports.Result {
-	j.result.UID, j.announced = cmp.Or(ticket.UID, j.result.UID), true
+	j.result.UID, j.result.Step, j.announced = cmp.Or(ticket.UID, j.result.UID), ticket.Step, true
 	turn := ticket.Queue.Join(ticket.Group, scheduler.Claim{})
 	var lastWrite time.Time
 	defer func() { turn.End(lastWrite) }()
@@ -69,17 +73,27 @@ func (j *job) run(ctx, admission context.Context, turn *scheduler.Turn, options 
 	bounded, cancel := cluster.WithNamedTimeout(ctx, "the experiment's timeout", options.Timeout)
 	defer cancel()
 	if j.planned == nil || waited {
-		if j.locate != nil {
-			j.request.Experiment = j.newJob(j.locate(bounded)).request.Experiment
-		}
-		j.plan(bounded)
+		j.replan(bounded)
 		if !j.claimed && !turn.Reclaim(j.claim(bounded)) {
 			// Many runs may be waiting, so none keeps its namespace watched meanwhile.
 			j.closeView()
 			return j.run(ctx, admission, turn, options)
 		}
 	}
-	return j.execute(bounded, turn), true
+	result, lastWrite := j.execute(bounded, turn, turn.Written)
+	if j.inSuite && !turn.Written.IsZero() && needsConfirming(result) {
+		result, lastWrite = j.confirm(ctx, turn, options, result, lastWrite)
+	}
+	j.result = result
+	j.announceResult()
+	return lastWrite, true
+}
+
+func (j *job) replan(ctx context.Context) {
+	if j.locate != nil {
+		j.request.Experiment = j.newJob(j.locate(ctx)).request.Experiment
+	}
+	j.plan(ctx)
 }
 
 // coolDown reports whether the job may still start.

@@ -48,8 +48,10 @@ type Options struct {
 	// Custody is for this module's controller and dashboard. Other programs leave it zero.
 	Custody Custody
 
+	// Annotate, if set, may add to each result before anything else sees it. A violation that it marks as accepted does not fail a suite.
+	Annotate func(*reports.Result)
 	// Progress is told what each run is doing, and Record of each change of a
-	// fault's state. Both are called from many goroutines.
+	// fault's state. All three are called from many goroutines.
 	Progress func(reports.Progress)
 	Record   func(reports.Transition)
 }
@@ -89,6 +91,9 @@ func (r *Runner) With(options Options) *Runner {
 	options.Settle = cmp.Or(options.Settle, DefaultSettle)
 	if options.Progress == nil {
 		options.Progress = func(reports.Progress) {}
+	}
+	if options.Annotate == nil {
+		options.Annotate = func(*reports.Result) {}
 	}
 	if options.Record == nil {
 		options.Record = func(reports.Transition) {}

@@ -32,7 +32,11 @@ type ScanOptions struct {
 	Forbid []string
 	// Faults also drifts each object, as far as it has them: a data key, a Service's selector, replicas, a label, the owner reference.
 	Faults bool
-	// RecoveryTimeout is each experiment's; zero is the default of 60 s.
+	// Only chooses among reports.ScanFaults in place of Faults, and Skip leaves some out.
+	Only, Skip []string
+	// Knowledge adds the objects that it names, and gives defaults. With it, Kind may be empty.
+	Knowledge []experiments.Knowledge
+	// RecoveryTimeout is each experiment's; zero is the knowledge's, or else 60 s.
 	RecoveryTimeout time.Duration
 	// AllowDangerous is the opt-in. Without it, the scan only lists its plan.
 	AllowDangerous bool
@@ -56,7 +60,17 @@ func (r *Runner) Scan(ctx context.Context, options ScanOptions) (reports.Report,
 // ScanQueued is Scan for a caller with a queue of its own. The scan has its namespace to itself, since another fault could hide what the owner owns.
 func (r *Runner) ScanQueued(ctx context.Context, ticket Ticket, options ScanOptions) (reports.Report, error) {
 	_, namespace := experiments.Experiment{}.InNamespace(cmp.Or(options.Namespace, r.options.Namespace), r.options.DefaultNamespace)
+	faults, err := scan.Faults(options.Faults, options.Only, options.Skip)
+	if err != nil {
+		return reports.New(), err
+	}
 	claim := fault.NamespaceClaim(namespace)
+	for _, knowledge := range options.Knowledge {
+		for _, resource := range knowledge.ManagedResources() {
+			more := fault.NamespaceClaim(cmp.Or(resource.Namespace, namespace))
+			claim.ReliesOn, claim.Disturbs = append(claim.ReliesOn, more.ReliesOn...), append(claim.Disturbs, more.Disturbs...)
+		}
+	}
 	claim.Experiment, claim.Server = "a scan", r.client.Server()
 	turn := ticket.Queue.Join(ticket.Group, claim)
 	var lastWrite time.Time
@@ -75,7 +89,7 @@ func (r *Runner) ScanQueued(ctx context.Context, ticket Ticket, options ScanOpti
 	risks := slices.Concat(r.options.AllowRisks, options.AllowRisks)
 	plan, err := scan.Find(ctx, r.client, scan.Query{
 		Kind: options.Kind, Name: options.Name, Namespace: namespace, Depth: max(1, options.Depth), Selector: options.Selector,
-		Include: options.Include, Exclude: options.Exclude, RecoveryTimeout: options.RecoveryTimeout, Faults: options.Faults, Faulted: faulted,
+		Include: options.Include, Exclude: options.Exclude, RecoveryTimeout: options.RecoveryTimeout, Faults: faults, Knowledge: options.Knowledge, Faulted: faulted,
 		Forbid: options.Forbid, ExcludedMayGo: slices.Contains(risks, experiments.ExcludedDependents),
 	})
 	if err != nil {
@@ -83,7 +97,9 @@ func (r *Runner) ScanQueued(ctx context.Context, ticket Ticket, options ScanOpti
 	}
 	scanner := *r
 	// The claims of its jobs would conflict with the claim of the scan itself.
-	scanner.options.Namespace, scanner.scheduler = namespace, new(scheduler.Scheduler)
+	scanner.scheduler = new(scheduler.Scheduler)
+	// Each test names its own namespace.
+	scanner.options.Namespace = ""
 	scanner.options.Diagnose, scanner.options.DryRun = true, r.options.DryRun || !options.AllowDangerous
 	scanner.options.AllowRisks = risks
 	var jobs []*job
@@ -99,9 +115,7 @@ func (r *Runner) ScanQueued(ctx context.Context, ticket Ticket, options ScanOpti
 		}
 		for _, j := range repeats {
 			j.result.Scanned, j.result.Target, j.locate = true, reports.Object(test.Target), test.Locate
-			if options.Faults {
-				j.result.ScanFault = test.Fault
-			}
+			j.result.ScanFault, j.result.Step = test.Fault, ticket.Step
 			for _, owner := range test.Owners {
 				j.family = append(j.family, fault.ClaimName(owner))
 			}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/operator-chaos/operator-chaos/experiments"
 	"github.com/operator-chaos/operator-chaos/internal/engine/executor"
+	"github.com/operator-chaos/operator-chaos/internal/engine/observe"
 	"github.com/operator-chaos/operator-chaos/internal/engine/scheduler"
 	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
 	"github.com/operator-chaos/operator-chaos/internal/kube/kinds"
@@ -27,10 +28,6 @@ type SuiteOptions struct {
 	Cooldown time.Duration
 	// Timeout bounds each experiment; SuiteTimeout bounds them all. Neither cuts a revert short.
 	Timeout, SuiteTimeout time.Duration
-	// MaxTier skips experiments of a higher tier.
-	MaxTier int
-	// Components, if set, skips the experiments of all others.
-	Components []string
 	// Repeat runs each experiment that many times.
 	Repeat int
 	// FailFast starts no more experiments once one has not passed.
@@ -40,7 +37,7 @@ type SuiteOptions struct {
 }
 
 // Suite runs the experiments, and returns a result for each, in their order.
-// One that never ran is Skipped.
+// One that never ran is Skipped. A failure that follows another experiment under the same owner is confirmed by a second try.
 func (r *Runner) Suite(ctx context.Context, suite []experiments.Experiment, options SuiteOptions) reports.Report {
 	var jobs []*job
 	for _, experiment := range suite {
@@ -50,17 +47,8 @@ func (r *Runner) Suite(ctx context.Context, suite []experiments.Experiment, opti
 }
 
 func (r *Runner) repeated(experiment experiments.Experiment, options SuiteOptions) []*job {
-	skip, spec := "", experiment.Spec
-	if options.MaxTier > 0 && spec.Tier > options.MaxTier {
-		skip = fmt.Sprintf("its tier is %d, above the highest asked for, %d", spec.Tier, options.MaxTier)
-	} else if len(options.Components) > 0 && !slices.Contains(options.Components, spec.Target.Component) {
-		skip = fmt.Sprintf("its component is %q, which was not asked for", spec.Target.Component)
-	}
 	first := r.newJob(experiment)
-	if skip != "" {
-		first.skip(skip)
-	}
-	if skip != "" || first.result.DryRun || options.Repeat < 2 {
+	if first.result.DryRun || options.Repeat < 2 {
 		return []*job{first}
 	}
 	var jobs []*job
@@ -74,6 +62,7 @@ func (r *Runner) repeated(experiment experiments.Experiment, options SuiteOption
 
 func (j *job) skip(reason string) {
 	j.result.Verdict, j.result.Reason, j.result.DryRun = reports.Skipped, reason, false
+	j.options.Annotate(&j.result)
 }
 
 func (r *Runner) runJobs(ctx context.Context, jobs []*job, options SuiteOptions) reports.Report {
@@ -83,6 +72,10 @@ func (r *Runner) runJobs(ctx context.Context, jobs []*job, options SuiteOptions)
 	admission, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	waiting := slices.DeleteFunc(slices.Clone(jobs), func(j *job) bool { return j.result.Verdict != "" })
+	images := new(observe.Images)
+	for _, j := range waiting {
+		j.images, j.inSuite = images, true
+	}
 	claims := r.planAll(ctx, waiting)
 	// All join the queue before any starts, so that they keep their order.
 	queue, turns := r.scheduler.NewQueue(min(max(1, options.Parallel), len(waiting))), make([]*scheduler.Turn, len(waiting))

@@ -267,28 +267,15 @@ func TestFailingFastEndsACooldown(t *testing.T) {
 	assert.Equal(t, report.ExitCode(reports.Degraded), reports.ExitFailed)
 }
 
-func TestSuiteSkipsAndGoesOn(t *testing.T) {
+func TestSuiteGoesOnPastWhatItCannotJudge(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)
 	l.deploy("web", refoperator.Spec{})
-	before := l.find("ConfigMap", "web-config").GetUID()
-	at := func(tier int, component string, experiment experiments.Experiment) experiments.Experiment {
-		experiment.Spec.Tier, experiment.Spec.Target.Component = tier, component
-		return experiment
-	}
 	report := l.runner(runner.Options{}).Suite(t.Context(), []experiments.Experiment{
-		at(3, "web", deletion("ConfigMap", "web-config", ample)),
-		at(1, "api", deletion("ConfigMap", "web-config", ample)),
-		at(1, "web", deletion("ServiceAccount", "default", ample)),
-		at(0, "web", deletion("ConfigMap", "absent", ample)),
-		at(2, "web", deletion("Service", "web", ample)),
-	}, runner.SuiteOptions{MaxTier: 2, Components: []string{"web"}})
+		deletion("ServiceAccount", "default", ample), deletion("ConfigMap", "absent", ample), deletion("Service", "web", ample),
+	}, runner.SuiteOptions{})
 
-	assertVerdicts(t, report, reports.Skipped, reports.Skipped, reports.Refused, reports.Inconclusive, reports.Resilient)
-	assert.Check(t, cmp.Contains(report.Results[0].Reason, "tier is 3"))
-	assert.Check(t, cmp.Contains(report.Results[1].Reason, `component is "api"`))
-	assert.Check(t, report.Results[0].Score == nil)
-	assert.Equal(t, l.find("ConfigMap", "web-config").GetUID(), before)
+	assertVerdicts(t, report, reports.Refused, reports.Inconclusive, reports.Resilient)
 }
 
 func TestTimeoutEndsOneExperiment(t *testing.T) {

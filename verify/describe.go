@@ -23,6 +23,7 @@ func (h *history) describe(code reports.Code) reports.Violation {
 	case reports.NotRecreated, reports.NotRepaired:
 		v.Message, v.Hint = h.describeMiss()
 		v.Hint, v.Diff = cmp.Or(h.diagnosisHint(), v.Hint), last.target.injected
+		v.Cause = h.diagnosedCause()
 	case reports.NotRecovered:
 		v.Message = fmt.Sprintf("the steady state did not return within %s: %s", h.timeout(), phrase.Abridge(h.unrecovered()))
 		v.Hint = "work out status from what is in the cluster on every reconcile, and requeue until it is healthy"
@@ -31,9 +32,10 @@ func (h *history) describe(code reports.Code) reports.Violation {
 		v.Hint = "when an object has a deletionTimestamp, do the clean-up and remove the finalizer, also while its owner lives on"
 	case reports.SpecDrift:
 		v.Message, v.Diff = "it came back with other content in "+compare.Paths(last.target.drift.Content), last.target.drift.Content
+		v.Cause = fmt.Sprintf("the operator gets %s of a %s wrong", compare.Paths(v.Diff), last.target.ref.Kind)
 		v.Hint = "build the object from its owner's spec alone, on creation and recreation alike; list fields that may differ in hypothesis.ignore"
 	case reports.OperatorCrashLoop:
-		v.Message = h.crashLoop().String()
+		v.Message, v.Cause = h.crashLoop().String(), "the operator crashes"
 		v.Hint = "treat NotFound as a state to repair, not as fatal; `kubectl logs --previous` on that pod shows the crash"
 	case reports.DependentsNotRecovered:
 		v.Hint = "reconcile all that hangs off the object whenever it is recreated, not only the first time; for endpoints, check the selector and ports"
@@ -127,6 +129,18 @@ func (h *history) diagnosisHint() string {
 	case d.Touch != nil && d.complete:
 		return fmt.Sprintf("%s for %s after its owner was touched, so a watch alone may not be enough: %s the %s on every reconcile, not only the first (or the operator is down, or ignores changes to annotations)",
 			stayed, phrase.Duration(d.Wait), verb, kind)
+	}
+	return ""
+}
+
+// diagnosedCause is the same for every fault that the diagnosis explains in the same way.
+func (h *history) diagnosedCause() string {
+	_, _, _, verb := h.missWords()
+	switch d, kind := h.diagnosis, h.Changes.Target().Kind; {
+	case d.Touch != nil && d.back:
+		return "the operator does not watch the " + kind + " kind"
+	case d.Touch != nil && d.complete:
+		return fmt.Sprintf("the operator does not %s a %s on every reconcile", verb, kind)
 	}
 	return ""
 }

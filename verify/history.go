@@ -53,6 +53,9 @@ type history struct {
 	over bool
 	end  time.Duration
 
+	// selected is as in trace.Event. It is nil if nobody has looked.
+	selected *[]string
+
 	diagnosis diagnosis
 	reverts   []trace.Event
 }
@@ -113,6 +116,8 @@ func (h *history) add(e trace.Event, step scenario.Step) {
 		h.takeSample(e.At)
 	case e.Counted != nil:
 		h.metered = new(meteredCycles(*e.Counted, h.Hypothesis.MaxReconcileCycles))
+	case e.Selected != nil:
+		h.selected = e.Selected
 	case e.Touched != nil:
 		h.diagnosis = diagnosis{Touch: e.Touched, touchedAt: at}
 	case e.Mark == trace.Diagnosed:

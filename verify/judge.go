@@ -27,12 +27,18 @@ func (h *history) judge(result *reports.Result) {
 			continue
 		}
 		if len(result.Violations) == 0 {
-			result.Verdict = row.verdict
+			result.Verdict = row.code.Verdict()
 		}
 		score, result.Violations = max(0, score-row.points), append(result.Violations, h.describe(row.code))
 	}
 	if h.creditKubernetes(result); result.Reason != "" {
 		return
+	}
+	if result.Scanned {
+		h.markAdvisories(result.Violations)
+	}
+	if result.Verdict == reports.Resilient {
+		result.Recovery = h.whatItShows()
 	}
 	cycles, from := h.cycles()
 	result.Score, result.ReconcileCycles, result.CyclesFrom = &score, &cycles, from
@@ -41,9 +47,20 @@ func (h *history) judge(result *reports.Result) {
 	}
 }
 
+func (h *history) kubernetesRepaired() bool {
+	return h.liftedAt == 0 && len(h.targets) > 0 && h.targets[0].repairedBy != nil && h.targets[0].repairedBy.AreKubernetes()
+}
+
+func (h *history) whatItShows() reports.Recovery {
+	if h.liftedAt > 0 || h.kubernetesRepaired() {
+		return reports.Tolerated
+	}
+	return reports.Repaired
+}
+
 // creditKubernetes says so if Kubernetes undid the fault. That leaves a verdict only if something else shows the operator's part.
 func (h *history) creditKubernetes(result *reports.Result) {
-	if h.liftedAt > 0 || len(h.targets) == 0 || h.targets[0].repairedBy == nil || !h.targets[0].repairedBy.AreKubernetes() {
+	if !h.kubernetesRepaired() {
 		return
 	}
 	const repaired = "Kubernetes, not the operator, brought it back"

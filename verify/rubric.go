@@ -10,28 +10,27 @@ import (
 
 // rubric is the operator's contract, worst first. Each row has the oracle that says whether its violation is earned.
 var rubric = []struct {
-	code    reports.Code
-	verdict reports.Verdict
-	points  int
-	earned  func(*history) bool
+	code   reports.Code
+	points int
+	earned func(*history) bool
 }{
-	{reports.NotRecreated, reports.Failed, 100, (*history).notRecreated},
-	{reports.NotRepaired, reports.Failed, 100, func(h *history) bool { return !h.cameBack() && h.last().target.presence == faulted }},
-	{reports.NotRecovered, reports.Failed, 100, (*history).notRecovered},
-	{reports.NotCleanedUp, reports.Failed, 100, func(h *history) bool { return len(h.problems(reports.NotCleanedUp)) > 0 || h.stillLeaving() }},
-	{reports.StuckTerminating, reports.Failed, 100, (*history).stuckTerminating},
-	{reports.SpecDrift, reports.Failed, 60, func(h *history) bool { return len(h.last().target.drift.Content) > 0 && !h.unstable() }},
-	{reports.BrokenReference, reports.Failed, 60, hasProblem(reports.BrokenReference)},
-	{reports.OperatorCrashLoop, reports.Failed, 60, func(h *history) bool { return h.crashLoop() != nil }},
-	{reports.DependentsNotRecovered, reports.Failed, 50, hasProblem(reports.DependentsNotRecovered)},
-	{reports.Duplicated, reports.Failed, 50, hasProblem(reports.Duplicated)},
-	{reports.LeftBehind, reports.Failed, 50, hasProblem(reports.LeftBehind)},
-	{reports.Unstable, reports.Failed, 50, (*history).unstable},
-	{reports.CollateralDamage, reports.Degraded, 25, func(h *history) bool { return len(h.collateralChecks()) > 0 || h.restarted() }},
-	{reports.DataRegenerated, reports.Degraded, 20, func(h *history) bool { return h.drifted(regenerated) }},
-	{reports.MetadataDrift, reports.Degraded, 20, func(h *history) bool { return h.drifted(lost) }},
-	{reports.SlowRecovery, reports.Degraded, 15, (*history).slowRecovery},
-	{reports.ExcessiveReconciles, reports.Degraded, 15, func(h *history) bool { return h.tooManyCycles() || h.stillWriting() && h.settled() }},
+	{reports.NotRecreated, 100, (*history).notRecreated},
+	{reports.NotRepaired, 100, func(h *history) bool { return !h.cameBack() && h.last().target.presence == faulted }},
+	{reports.NotRecovered, 100, (*history).notRecovered},
+	{reports.NotCleanedUp, 100, func(h *history) bool { return len(h.problems(reports.NotCleanedUp)) > 0 || h.stillLeaving() }},
+	{reports.StuckTerminating, 100, (*history).stuckTerminating},
+	{reports.SpecDrift, 60, func(h *history) bool { return len(h.last().target.drift.Content) > 0 && !h.unstable() }},
+	{reports.BrokenReference, 60, hasProblem(reports.BrokenReference)},
+	{reports.OperatorCrashLoop, 60, func(h *history) bool { return h.crashLoop() != nil }},
+	{reports.DependentsNotRecovered, 50, hasProblem(reports.DependentsNotRecovered)},
+	{reports.Duplicated, 50, hasProblem(reports.Duplicated)},
+	{reports.LeftBehind, 50, hasProblem(reports.LeftBehind)},
+	{reports.Unstable, 50, (*history).unstable},
+	{reports.CollateralDamage, 25, func(h *history) bool { return len(h.collateralChecks()) > 0 || h.restarted() }},
+	{reports.DataRegenerated, 20, func(h *history) bool { return h.drifted(regenerated) }},
+	{reports.MetadataDrift, 20, func(h *history) bool { return h.drifted(lost) }},
+	{reports.SlowRecovery, 15, (*history).slowRecovery},
+	{reports.ExcessiveReconciles, 15, func(h *history) bool { return h.tooManyCycles() || h.stillWriting() && h.settled() }},
 }
 
 // needNoTime lists what can be held against an operator whose time was cut short.

@@ -44,7 +44,9 @@ func (t *Timeline) Add(e trace.Event) {
 	case e.Started != nil:
 		t.result = e.Started.Run
 	case e.Planned != nil:
-		t.result.Target, t.result.Plan = e.Planned.Target, e.Planned.Plan
+		t.result.Target, t.result.Plan, t.result.GeneratedName = e.Planned.Target, e.Planned.Plan, e.Planned.GeneratedName
+	case e.Image != "":
+		t.result.Build.Image = e.Image
 	case e.Step != nil:
 		t.step, t.stepAt = *e.Step, e.At
 		if t.step.Do == scenario.Probe {

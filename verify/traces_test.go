@@ -35,6 +35,7 @@ var savedTraces = map[string]struct{ verdict, says string }{
 	"repaired-by-kubernetes":  {"Inconclusive", "Kubernetes, not the operator"},
 	"owner-deleted":           {"Inconclusive", "was deleted during the run"},
 	"frozen-server":           {"Inconclusive", "out of reach"},
+	"still-wrong":             {"Failed 40 SpecDrift", "still as wrong as an earlier run left it"},
 	"prompt":                  {"Resilient 100", "everything stayed right"},
 	"same-secret":             {"Resilient 100", "it came back"},
 	"held":                    {"Resilient 100", "the fault has been held, and is reverted"},

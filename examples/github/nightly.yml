@@ -1,4 +1,5 @@
-# Scans an operator every night, keeps the earlier results for trends, and fails only on regressions.
+# Scans an operator every night, and keeps the earlier results for trends. It fails on each finding that is not in
+# the accept file or, if there is no such file, on each finding that is new.
 name: chaos-nightly
 on:
   schedule:
@@ -12,11 +13,13 @@ env:
   OWNER: WebApp/web
   NAMESPACE: shop
   RECOVERY_TIMEOUT: 60s
+  ACCEPT_FILE: .github/chaos-accepted.yaml
 jobs:
   scan:
     runs-on: ubuntu-latest
     timeout-minutes: 90
     steps:
+      - uses: actions/checkout@v4
       - uses: actions/checkout@v4
         with:
           repository: ${{ vars.OPERATOR_CHAOS_REPOSITORY }}
@@ -45,8 +48,10 @@ jobs:
         # Cancelling a job signals only the step's own process. With exec that is the scan, which then reverts its fault.
         # The "Compare" step judges the verdicts. Any other problem fails the job here.
         run: |
+          accept=()
+          if [ -f "$ACCEPT_FILE" ]; then accept=(--accept "$ACCEPT_FILE"); fi
           exec operator-chaos scan "$OWNER" -n "$NAMESPACE" --allow-dangerous --recovery-timeout "$RECOVERY_TIMEOUT" \
-            --suite-timeout 75m --report-dir tonight --fail-on never
+            --suite-timeout 75m --report-dir tonight --fail-on never "${accept[@]}"
       - name: Clean
         if: always() && steps.connect.outcome == 'success'
         run: operator-chaos clean -n "$NAMESPACE"
@@ -60,10 +65,12 @@ jobs:
         if: ${{ !cancelled() }}
         run: |
           mkdir -p history
-          baseline=() gate=()
-          if [ -n "$(ls history)" ]; then baseline=(--baseline history) gate=(--fail-on regression); fi
-          operator-chaos report history tonight "${baseline[@]}" --format html --output chaos.html
-          operator-chaos report tonight "${baseline[@]}" "${gate[@]}" --format markdown >> "$GITHUB_STEP_SUMMARY"
+          report=(operator-chaos report tonight) status=0
+          if [ -n "$(ls history)" ]; then report+=(--baseline history --fail-on new); fi
+          if [ -f "$ACCEPT_FILE" ]; then report+=(--accept "$ACCEPT_FILE" --fail-on degraded); fi
+          "${report[@]}" --format html --output chaos.html || status=$?
+          "${report[@]}" --format markdown >> "$GITHUB_STEP_SUMMARY" || status=$?
+          exit "$status"
       - name: Keep 90 nights
         id: keep
         if: ${{ !cancelled() }}

@@ -226,3 +226,9 @@ func TestItServesTLS(t *testing.T) {
 	defer response.Body.Close()
 	assert.Assert(t, response.StatusCode == http.StatusOK && response.TLS != nil)
 }
+
+func TestSevenNightsOfPodKillsAreOneTrend(t *testing.T) {
+	c := serve(t, dashboard.Options{ReportDirs: []string{reportDir(t, sample.PodKills(7)...)}})
+	c.get("/views/overview").is(http.StatusOK, "1 of 1 experiment Resilient", "Score over 7 nights", "0 regressed, 1 unchanged", "1 tolerated")
+	c.get("report?format=html").is(http.StatusOK, "Recovery time over 7 nights")
+}

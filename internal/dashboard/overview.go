@@ -59,16 +59,19 @@ type overview struct {
 	report *aggregate.Report
 }
 
-// tally counts experiments by the verdict of their worst run of a day.
+// tally counts experiments by what their worst run of a day counts as.
 type tally struct {
 	Score    *int                    `json:"score"`
 	Verdicts map[reports.Verdict]int `json:"verdicts"`
+	// Repaired and Tolerated divide the Resilient ones.
+	Repaired  int `json:"repaired"`
+	Tolerated int `json:"tolerated"`
 }
 
 func tallyOf(t aggregate.Tally) tally {
 	verdicts := map[reports.Verdict]int{}
 	maps.Copy(verdicts, t.Verdicts)
-	return tally{t.Score(), verdicts}
+	return tally{t.Score(), verdicts, t.Repaired, t.Tolerated}
 }
 
 type component struct {
@@ -100,6 +103,8 @@ type change struct {
 	Target     reports.Object       `json:"target"`
 	Before     *aggregate.Standing  `json:"before"`
 	After      *aggregate.Standing  `json:"after"`
+	// BroughtBy is the build that brought a regression.
+	BroughtBy reports.Build `json:"broughtBy,omitzero"`
 }
 
 type faultInForce struct {
@@ -140,7 +145,7 @@ func (r *request) overview() (overview, error) {
 		o.Nights = append(o.Nights, night{n.Date(), tallyOf(n.Tally)})
 	}
 	for _, c := range agg.Baseline.Changes {
-		o.Changes = append(o.Changes, change{c.Kind, c.Name, c.ComponentName(), c.Target, c.Before, c.After})
+		o.Changes = append(o.Changes, change{c.Kind, c.Name, c.ComponentName(), c.Run.Target, c.Before, c.After, c.BroughtBy})
 	}
 	for _, run := range f.runs {
 		for _, fault := range run.Status.Faults {

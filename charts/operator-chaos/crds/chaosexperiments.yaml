@@ -282,6 +282,34 @@ spec:
                     description: component is the name, in reports, of the part of
                       the operator that is tested.
                     type: string
+                  managedResources:
+                    description: managedResources lists more objects of the operator's.
+                      A run backs them up and watches them together with the target's
+                      family.
+                    items:
+                      description: ManagedResource names an object that an operator
+                        keeps.
+                      properties:
+                        apiVersion:
+                          description: apiVersion is the object's API version. It
+                            can be left out if the kind is unambiguous.
+                          type: string
+                        kind:
+                          description: kind is the object's kind, in any spelling
+                            that kubectl accepts.
+                          type: string
+                        name:
+                          description: name is the object's name.
+                          type: string
+                        namespace:
+                          description: namespace is the object's namespace. The default
+                            is the experiment's namespace.
+                          type: string
+                      required:
+                      - kind
+                      - name
+                      type: object
+                    type: array
                   metrics:
                     description: Metrics says where to read the operator's reconcile
                       counter. Give exactly one of url, pod and service.

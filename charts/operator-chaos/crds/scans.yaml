@@ -105,6 +105,12 @@ spec:
                 description: namespace is the owner's namespace. The default is the
                   namespace of this resource.
                 type: string
+              only:
+                description: only chooses the faults, in place of faults. They are
+                  delete, data, selector, replicas, label and owner.
+                items:
+                  type: string
+                type: array
               recoveryTimeout:
                 description: recoveryTimeout is the time allowed for each recovery.
                   The default is 60s.
@@ -124,6 +130,11 @@ spec:
                 description: serviceAccountName names a ServiceAccount in the resource's
                   own namespace. The controller acts as that account.
                 type: string
+              skip:
+                description: skip leaves these faults out.
+                items:
+                  type: string
+                type: array
             required:
             - kind
             type: object

@@ -321,6 +321,34 @@ spec:
                               description: component is the name, in reports, of the
                                 part of the operator that is tested.
                               type: string
+                            managedResources:
+                              description: managedResources lists more objects of
+                                the operator's. A run backs them up and watches them
+                                together with the target's family.
+                              items:
+                                description: ManagedResource names an object that
+                                  an operator keeps.
+                                properties:
+                                  apiVersion:
+                                    description: apiVersion is the object's API version.
+                                      It can be left out if the kind is unambiguous.
+                                    type: string
+                                  kind:
+                                    description: kind is the object's kind, in any
+                                      spelling that kubectl accepts.
+                                    type: string
+                                  name:
+                                    description: name is the object's name.
+                                    type: string
+                                  namespace:
+                                    description: namespace is the object's namespace.
+                                      The default is the experiment's namespace.
+                                    type: string
+                                required:
+                                - kind
+                                - name
+                                type: object
+                              type: array
                             metrics:
                               description: Metrics says where to read the operator's
                                 reconcile counter. Give exactly one of url, pod and
@@ -447,6 +475,12 @@ spec:
                           description: namespace is the owner's namespace. The default
                             is the namespace of this resource.
                           type: string
+                        only:
+                          description: only chooses the faults, in place of faults.
+                            They are delete, data, selector, replicas, label and owner.
+                          items:
+                            type: string
+                          type: array
                         recoveryTimeout:
                           description: recoveryTimeout is the time allowed for each
                             recovery. The default is 60s.
@@ -466,6 +500,11 @@ spec:
                             the resource's own namespace. The controller acts as that
                             account.
                           type: string
+                        skip:
+                          description: skip leaves these faults out.
+                          items:
+                            type: string
+                          type: array
                       required:
                       - kind
                       type: object

@@ -55,6 +55,8 @@ func (p Plan) MembersIn(ownership *cluster.Ownership) (members []cluster.Owned) 
 type FamilyQuery struct {
 	// Named is the owner that the experiment names, for an operator that sets no owner reference. It may be nil.
 	Named *cluster.Ref
+	// Managed lists more objects that the operator keeps.
+	Managed []cluster.Ref
 	// Locked reports whether another fault answers for an object. Its backup here could hold that fault's value.
 	Locked func(cluster.Ref) bool
 	// MayWriteIn reports whether the experiment may change objects in a namespace.
@@ -99,6 +101,9 @@ func ReadFamily(ctx context.Context, client *cluster.Client, plan Plan, query Fa
 			return nil, err
 		}
 	}
+	if err := f.addManaged(ctx, plan); err != nil {
+		return nil, err
+	}
 	if query.Cleanup {
 		if err := f.markMade(ctx, plan); err != nil {
 			return nil, err
@@ -109,6 +114,25 @@ func ReadFamily(ctx context.Context, client *cluster.Client, plan Plan, query Fa
 		return nil, nil
 	}
 	return f.items, nil
+}
+
+// addManaged expects the objects that the experiment lists to stay, whatever else links them to the target.
+func (f *familyReader) addManaged(ctx context.Context, plan Plan) error {
+	var objects []*unstructured.Unstructured
+	for _, ref := range f.Managed {
+		known := slices.IndexFunc(f.items, func(item Item) bool { return item.Ref().Same(ref) })
+		switch {
+		case known >= 0 && f.items[known].Fate == Nearby:
+			f.items[known].Fate = Sibling
+		case known < 0 && mayBeNearby(ref) && (!f.Confined || ref.Namespace == plan.Namespace()):
+			object, err := f.client.Find(ctx, ref)
+			if err != nil && !apierrors.IsForbidden(err) {
+				return err
+			}
+			objects = append(objects, object)
+		}
+	}
+	return f.include(ctx, objects, Sibling)
 }
 
 // excuseOthers marks the siblings that another controller keeps.

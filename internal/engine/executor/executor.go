@@ -35,6 +35,8 @@ type Config struct {
 	// QuietSince is the last write of an earlier run that may have woken the same operator.
 	QuietSince time.Time
 	Guard      Guard
+	// Images may be shared by the runs of a suite.
+	Images *observe.Images
 
 	// TraceDir, if set, is the folder in which the trace is saved as it grows.
 	TraceDir string
@@ -67,6 +69,8 @@ type Executor struct {
 	// probe is the owner that a diagnosis may annotate.
 	probe       *cluster.Ref
 	stopServing func()
+	// standards say how the objects were that earlier runs left wrong.
+	standards []backup.KeptStandard
 }
 
 // New starts a run's clock and its trace.
@@ -83,6 +87,8 @@ func New(config Config) *Executor {
 var actions = map[scenario.Action]func(*Executor, context.Context, scenario.Step) error{
 	scenario.StartMeter:      (*Executor).startMeter,
 	scenario.Inspect:         (*Executor).inspect,
+	scenario.FindImage:       (*Executor).findImage,
+	scenario.FindSelectors:   (*Executor).findSelectors,
 	scenario.EndDryRun:       (*Executor).endDryRun,
 	scenario.AwaitSteady:     (*Executor).awaitSteady,
 	scenario.BackUp:          (*Executor).backUp,

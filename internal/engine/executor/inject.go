@@ -39,11 +39,12 @@ func (e *Executor) backUp(ctx context.Context, _ scenario.Step) (err error) {
 		TTL: f.Experiment.Spec.Injection.TTL.Duration, Held: f.OutlivesProcess, Probe: e.probe, Actor: e.Actor,
 		Namespace: f.Namespace, Ignore: f.Experiment.Spec.Hypothesis.Ignore,
 	}, f.Changes)
-	if err == nil {
-		e.open = true
-		e.enter(reports.FaultCreated, "")
+	if err != nil {
+		return err
 	}
-	return err
+	e.open = true
+	e.enter(reports.FaultCreated, "")
+	return e.readStandards(ctx)
 }
 
 func (e *Executor) enter(state reports.FaultState, reason string) {
@@ -170,7 +171,7 @@ func (e *Executor) applyIfCovered(ctx context.Context, withFamily bool) error {
 }
 
 func (e *Executor) baseline() *trace.Baseline {
-	spec, targets := e.Fault.Experiment.Spec, e.Fault.Changes.Targets()
+	spec, targets := e.Fault.Experiment.Spec, e.expected()
 	baseline := &trace.Baseline{
 		Changes: targets, Related: e.observer.Related(targets), Hypothesis: spec.Hypothesis,
 		TTL: spec.Injection.TTL.Duration, Settle: e.Settle, ServerTime: e.Fault.Client.Now(),

@@ -13,6 +13,7 @@ import (
 	"github.com/operator-chaos/operator-chaos/internal/engine/change"
 	"github.com/operator-chaos/operator-chaos/internal/engine/scenario"
 	"github.com/operator-chaos/operator-chaos/internal/engine/trace"
+	"github.com/operator-chaos/operator-chaos/internal/kube/compare"
 	"github.com/operator-chaos/operator-chaos/internal/ui/phrase"
 	"github.com/operator-chaos/operator-chaos/reports"
 )
@@ -55,6 +56,7 @@ func (e *Executor) inspect(ctx context.Context, step scenario.Step) error {
 	if err := f.ReadFamily(ctx, e.Store, locks.Hold); err != nil {
 		return err
 	}
+	e.noteUnwatched(ctx)
 	if f.Changes.Primary().Action == injectors.Create {
 		if err := e.Store.CheckUnlocked(ctx, f.Changes); err != nil {
 			return err
@@ -72,7 +74,7 @@ func (e *Executor) recordPlan() {
 	if len(e.Fault.Changes) == 0 {
 		return
 	}
-	planned := trace.Planned{Target: reports.Object(e.Fault.Changes.Target())}
+	planned := trace.Planned{Target: reports.Object(e.Fault.Changes.Target()), GeneratedName: compare.Generated(e.Fault.Changes.Primary().Target.Object)}
 	for _, c := range e.Fault.Changes {
 		e.note(trace.Quote(c.Gaps.Notes()...)...)
 		items := c.Doomed()

@@ -68,6 +68,9 @@ func (e *Executor) revert(ctx context.Context, _ scenario.Step) error {
 	if ctx.Err() != nil {
 		options.Untouched = nil
 	}
+	if result.Verdict.Fails() && e.expectsRepair() {
+		options.Standards = e.mistakes(ctx)
+	}
 	if violates(result, reports.Unstable) {
 		options.Keep = result.Target.String() + " came back, but may vanish again"
 	}

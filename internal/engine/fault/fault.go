@@ -116,7 +116,7 @@ func (f *Fault) Read(ctx context.Context, explain func(context.Context, change.P
 
 // ReadFamily comes after Read. It leaves out the objects that are locked.
 func (f *Fault) ReadFamily(ctx context.Context, store *backup.Store, locked func(cluster.Ref) bool) error {
-	query := change.FamilyQuery{Locked: locked, MayWriteIn: f.Policy.AllowsNamespace, Confined: store.Confines(ctx, f.Changes)}
+	query := change.FamilyQuery{Locked: locked, MayWriteIn: f.Policy.AllowsNamespace, Confined: store.Confines(ctx, f.Changes), Managed: f.Managed(ctx)}
 	if query.Cleanup = f.Expectation() == experiments.Cleanup; query.Cleanup {
 		query.Absent = observe.ToBeRemoved(ctx, f.Client, f.Experiment)
 	}
@@ -129,6 +129,16 @@ func (f *Fault) ReadFamily(ctx context.Context, store *backup.Store, locked func
 	}
 	f.Changes = f.Changes.WithFamily(family)
 	return f.check(ctx)
+}
+
+// Managed resolves target.managedResources. It leaves out the kinds that the cluster does not have.
+func (f *Fault) Managed(ctx context.Context) (refs []cluster.Ref) {
+	for _, managed := range f.Experiment.Spec.Target.ManagedResources {
+		if resource, err := f.Client.Resolve(ctx, managed.APIVersion, managed.Kind); err == nil {
+			refs = append(refs, resource.Ref(managed.Namespace, managed.Name))
+		}
+	}
+	return refs
 }
 
 // Rehearse finds out whether the changes could be reverted, and checks them again.

@@ -27,23 +27,26 @@ var drifts = []struct {
 	{"owner", driftOwner},
 }
 
-// drifts returns the tests that change the object. They share the deletion's steady state, owner and
-// blast radius. An object that its controller would replace gets none, since the replacement would stay.
-func (w *writer) drifts(m *member, deletion Test) []Test {
-	if deletion.Skip != "" || compare.Generated(m.object) || kinds.Of(m.object).ReplacedOnDrift {
-		return nil
-	}
-	var tests []Test
+// withDrifts returns the chosen tests of an object: those that change it, and then its deletion. They share the deletion's
+// steady state, owner and blast radius. An object that its controller would replace is not changed, since the replacement would stay.
+func (w *writer) withDrifts(object *unstructured.Unstructured, deletion Test) (tests []Test) {
+	mayDrift := deletion.Skip == "" && !compare.Generated(object) && !kinds.Of(object).ReplacedOnDrift
 	for _, drift := range drifts {
+		if !mayDrift || !slices.Contains(w.Faults, drift.fault) {
+			continue
+		}
 		test := deletion
-		test.Experiment.Spec.Injection = drift.inject(m.object)
+		test.Experiment.Spec.Injection = drift.inject(object)
 		if test.Experiment.Spec.Injection.Type == "" {
 			continue
 		}
-		test.Fault, test.Experiment.Metadata.Name = drift.fault, w.name("drift-"+drift.fault, m)
+		test.Fault, test.Experiment.Metadata.Name = drift.fault, w.name("drift-"+drift.fault, object)
 		// The operator is expected to repair the object even if it only labels it, and does not own it.
 		test.Experiment.Spec.Hypothesis.Expect = experiments.Repair
 		tests = append(tests, test)
+	}
+	if slices.Contains(w.Faults, deleteFault) {
+		tests = append(tests, deletion)
 	}
 	return tests
 }

@@ -74,21 +74,18 @@ func (w *writer) test(m *member) Test {
 	for _, owner := range m.owners {
 		test.Owners = append(test.Owners, cluster.RefOf(owner))
 	}
-	test.Experiment = w.deletion(w.name(deleteFault, m), target)
+	test.Experiment = w.deletion(w.name(deleteFault, m.object), target)
 	spec := &test.Experiment.Spec
-	spec.BlastRadius.ForbiddenResources = w.Forbid
-	if !w.ExcludedMayGo {
-		spec.BlastRadius.ForbiddenResources = slices.Concat(w.Exclude, w.Forbid)
-	}
+	w.addExclusions(spec)
 	spec.Target = experiments.Target{
 		Operator:  cmp.Or(owner.GroupVersionKind().Group, "kubernetes"),
 		Component: owner.GetKind() + "/" + owner.GetName(),
 		Resource:  cluster.KindOf(owner) + "/" + owner.GetName(),
 	}
-	spec.SteadyState = experiments.SteadyState{
-		Timeout: metav1.Duration{Duration: min(steadyTimeout, cmp.Or(w.RecoveryTimeout, steadyTimeout))},
-		Checks:  health(owner),
+	for _, knowledge := range w.Knowledge {
+		knowledge.ApplyTo(spec)
 	}
+	spec.SteadyState.Checks = health(owner)
 	for _, sibling := range w.siblings[owner] {
 		if sibling != m {
 			spec.SteadyState.Checks = append(spec.SteadyState.Checks, health(sibling.object)...)
@@ -105,6 +102,13 @@ func (w *writer) test(m *member) Test {
 	return test
 }
 
+func (q Query) addExclusions(spec *experiments.Spec) {
+	spec.BlastRadius.ForbiddenResources = q.Forbid
+	if !q.ExcludedMayGo {
+		spec.BlastRadius.ForbiddenResources = slices.Concat(q.Exclude, q.Forbid)
+	}
+}
+
 func (q Query) deletion(name string, target cluster.Ref) experiments.Experiment {
 	return experiments.Experiment{
 		APIVersion: experiments.APIVersion, Kind: experiments.Kind, Metadata: experiments.Metadata{Name: name},
@@ -113,19 +117,20 @@ func (q Query) deletion(name string, target cluster.Ref) experiments.Experiment 
 				Type:       injectors.ResourceDeletion,
 				Parameters: map[string]string{"apiVersion": target.APIVersion, "kind": target.Kind, "name": target.Name},
 			},
+			SteadyState: experiments.SteadyState{Timeout: metav1.Duration{Duration: min(steadyTimeout, cmp.Or(q.RecoveryTimeout, steadyTimeout))}},
 			Hypothesis:  experiments.Hypothesis{RecoveryTimeout: metav1.Duration{Duration: q.RecoveryTimeout}},
-			BlastRadius: experiments.BlastRadius{AllowDangerous: true, AllowedNamespaces: []string{q.Namespace}},
+			BlastRadius: experiments.BlastRadius{AllowDangerous: true, AllowedNamespaces: []string{cmp.Or(target.Namespace, q.Namespace)}},
 		},
 	}
 }
 
 // name is the same in every scan, so that one report can be compared with the next.
-func (w *writer) name(verb string, m *member) string {
-	name := m.object.GetName()
-	if compare.Generated(m.object) {
-		name = m.object.GetGenerateName()
+func (w *writer) name(verb string, object *unstructured.Unstructured) string {
+	name := object.GetName()
+	if compare.Generated(object) {
+		name = object.GetGenerateName()
 	}
-	name = cluster.Slug(verb+"-"+m.object.GetKind()+"-"+name, 200)
+	name = cluster.Slug(verb+"-"+object.GetKind()+"-"+name, 200)
 	if w.names[name]++; w.names[name] > 1 {
 		return fmt.Sprintf("%s.%d", name, w.names[name])
 	}

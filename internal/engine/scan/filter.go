@@ -34,17 +34,17 @@ func (f filter) takes(object *unstructured.Unstructured) bool {
 
 // checkExclusions rejects an excluded name that matches no object while others of its kind would be
 // deleted, since it is probably a typo.
-func (f filter) checkExclusions(members []*member) error {
+func (f filter) checkExclusions(objects []*unstructured.Unstructured) error {
 	for _, p := range f.exclude {
 		var others []string
 		wholeKind := p
 		wholeKind.Name = "*"
-		for _, m := range members {
-			if wholeKind.Covers(cluster.RefOf(m.object)) && f.takes(m.object) {
-				others = append(others, m.object.GetName())
+		for _, object := range objects {
+			if wholeKind.Covers(cluster.RefOf(object)) && f.takes(object) {
+				others = append(others, object.GetName())
 			}
 		}
-		matchesNothing := !slices.ContainsFunc(members, func(m *member) bool { return p.Covers(cluster.RefOf(m.object)) })
+		matchesNothing := !slices.ContainsFunc(objects, func(object *unstructured.Unstructured) bool { return p.Covers(cluster.RefOf(object)) })
 		if matchesNothing && len(others) > 0 && !strings.Contains(p.Name, "*") {
 			return fmt.Errorf("%w: the exclusion %q matches nothing, and there is %s; if it need not exist, end it with *", ErrInvalid, p.Text, phrase.Abridge(others))
 		}

@@ -38,6 +38,7 @@ type finder struct {
 	views   []*cluster.View
 	members []*member
 	byUID   map[types.UID]*member
+	known   []knownObject
 	notes   []string
 }
 
@@ -51,37 +52,57 @@ func Find(ctx context.Context, client *cluster.Client, query Query) (Plan, error
 	if err != nil {
 		return Plan{}, err
 	}
-	owners, err := f.owners(ctx)
+	var owners []*unstructured.Unstructured
+	if query.Kind != "" {
+		if owners, err = f.owners(ctx); err == nil {
+			err = f.findMembers(ctx, owners)
+		}
+	}
+	if err == nil {
+		err = f.findKnown(ctx)
+	}
 	if err != nil {
 		return Plan{}, err
 	}
-	scopes := []string{query.Namespace}
+	return f.plan(owners, wanted)
+}
+
+func (f *finder) findMembers(ctx context.Context, owners []*unstructured.Unstructured) error {
+	scopes := []string{f.Namespace}
 	if owners[0].GetNamespace() == "" {
 		scopes = append(scopes, "")
-		f.notes = append(f.notes, fmt.Sprintf("%s is cluster-scoped, and of the namespaces only %s was scanned", owners[0].GetKind(), query.Namespace))
+		f.notes = append(f.notes, fmt.Sprintf("%s is cluster-scoped, and of the namespaces only %s was scanned", owners[0].GetKind(), f.Namespace))
 	}
 	for _, scope := range scopes {
-		view := client.OpenView(scope)
+		view := f.client.OpenView(scope)
 		defer view.Close()
 		gaps, err := view.Index(ctx)
 		if err != nil {
-			return Plan{}, err
+			return err
 		}
 		f.views, f.notes = append(f.views, view), append(f.notes, gaps.Notes()...)
 	}
 	for _, owner := range owners {
 		if err := f.descend(ctx, owner.GetUID(), 1, owner); err != nil {
-			return Plan{}, err
+			return err
 		}
 	}
 	if err := f.addLabelled(ctx, owners); err != nil {
-		return Plan{}, err
+		return err
 	}
 	f.addFaulted(owners)
-	if err := f.noteUntested(ctx); err != nil {
-		return Plan{}, err
+	return f.noteUntested(ctx)
+}
+
+// objects returns all that has been found.
+func (f *finder) objects() (objects []*unstructured.Unstructured) {
+	for _, m := range f.members {
+		objects = append(objects, m.object)
 	}
-	return f.plan(owners, wanted)
+	for _, known := range f.known {
+		objects = append(objects, known.Unstructured)
+	}
+	return objects
 }
 
 func resolve(ctx context.Context, client *cluster.Client, kind string) (cluster.Resource, error) {
@@ -204,32 +225,44 @@ func (f *finder) plan(owners []*unstructured.Unstructured, wanted filter) (Plan,
 	slices.SortStableFunc(f.members, func(a, b *member) int {
 		return cmp.Or(cmp.Compare(a.owners[0].GetName(), b.owners[0].GetName()), cmp.Compare(b.depth, a.depth))
 	})
-	if err := wanted.checkExclusions(f.members); err != nil {
+	objects := f.objects()
+	if err := wanted.checkExclusions(objects); err != nil {
 		return Plan{}, err
 	}
 	writer := newWriter(f)
 	plan := Plan{Notes: slices.Compact(f.notes)}
 	for _, m := range f.members {
 		if wanted.takes(m.object) {
-			deletion := writer.test(m)
-			if f.Faults {
-				plan.Tests = append(plan.Tests, writer.drifts(m, deletion)...)
-			}
-			plan.Tests = append(plan.Tests, deletion)
+			plan.Tests = append(plan.Tests, writer.withDrifts(m.object, writer.test(m))...)
 		}
 	}
-	what := cluster.RefOf(owners[0]).String()
-	if len(owners) > 1 {
+	for _, known := range f.known {
+		if wanted.takes(known.Unstructured) {
+			plan.Tests = append(plan.Tests, writer.knownTests(known)...)
+		}
+	}
+	if len(plan.Tests) > 0 {
+		return plan, nil
+	}
+	return plan, f.whyNoTest(owners, objects, wanted)
+}
+
+func (f *finder) whyNoTest(owners, objects []*unstructured.Unstructured, wanted filter) error {
+	what := "the knowledge files"
+	if len(owners) == 1 {
+		what = cluster.RefOf(owners[0]).String()
+	} else if len(owners) > 1 {
 		what = fmt.Sprintf("the %d objects of the kind %s", len(owners), owners[0].GetKind())
 	}
 	switch {
-	case len(plan.Tests) > 0:
-		return plan, nil
-	case len(f.members) > 0:
-		return plan, fmt.Errorf("%w %s: --include and --exclude leave none of the %d objects found", ErrInvalid, what, len(f.members))
-	}
-	if f.Selector == "" {
+	case slices.ContainsFunc(objects, wanted.takes):
+		return fmt.Errorf("%w %s: the faults %s fit none of its objects", ErrInvalid, what, strings.Join(f.Faults, ", "))
+	case len(objects) > 0:
+		return fmt.Errorf("%w %s: --include and --exclude leave none of the %d objects found", ErrInvalid, what, len(objects))
+	case len(owners) == 0:
+		return fmt.Errorf("%w %s: they have no managedResources", ErrInvalid, what)
+	case f.Selector == "":
 		what += ": if its operator only labels what it makes, give --selector"
 	}
-	return plan, errors.New(strings.Join(append([]string{"found nothing under " + what}, plan.Notes...), "; "))
+	return errors.New(strings.Join(append([]string{"found nothing under " + what}, slices.Compact(f.notes)...), "; "))
 }

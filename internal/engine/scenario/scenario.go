@@ -30,6 +30,8 @@ const (
 	StartMeter Action = "startMeter"
 	// Inspect reads all that the fault would reach, and puts it through the safety check.
 	Inspect Action = "inspect"
+	// FindImage looks up the operator's image.
+	FindImage Action = "findImage"
 	// EndDryRun ends a run that was only to say whether its fault is allowed.
 	EndDryRun Action = "endDryRun"
 	// AwaitSteady starts the watches, and waits until the checks hold.
@@ -52,6 +54,8 @@ const (
 	Confirm Action = "confirm"
 	// CountReconciles takes the last readings of the reconcile counter.
 	CountReconciles Action = "countReconciles"
+	// FindSelectors finds out whether anything selects on a label that the operator did not put back.
+	FindSelectors Action = "findSelectors"
 	// Diagnose annotates the owner of an object that the operator did not repair, and waits for the repair.
 	Diagnose Action = "diagnose"
 	// Revert puts back whatever is not back, and removes the journal. It also follows any step that fails.
@@ -79,7 +83,9 @@ const (
 )
 
 // Inspection comes before Repair, Recover or Cleanup, since the target's owners decide which is the default.
-func Inspection() []Step { return []Step{{Do: StartMeter}, {Do: Inspect, Quietly: true}} }
+func Inspection() []Step {
+	return []Step{{Do: StartMeter}, {Do: Inspect, Quietly: true}, {Do: FindImage}}
+}
 
 // DryRun says whether the fault would be allowed, and changes nothing.
 func DryRun() []Step { return []Step{{Do: Inspect}, {Do: EndDryRun}} }
@@ -88,7 +94,7 @@ func DryRun() []Step { return []Step{{Do: Inspect}, {Do: EndDryRun}} }
 func Repair(spec experiments.Spec, settle time.Duration) []Step {
 	return append(injection(spec, Step{Do: Apply, For: timeLimit(spec), Quietly: true}),
 		Step{Do: AwaitRecovery, For: timeLimit(spec)}, Step{Do: Confirm}, Step{Do: CountReconciles},
-		Step{Do: Diagnose, For: min(longestDiagnosis, max(spec.Hypothesis.RecoveryTimeout.Duration, settle))}, Step{Do: Revert})
+		Step{Do: Diagnose, For: min(longestDiagnosis, max(spec.Hypothesis.RecoveryTimeout.Duration, settle))}, Step{Do: FindSelectors}, Step{Do: Revert})
 }
 
 // Recover undoes the fault after its duration, and expects the steady state to return.

@@ -36,6 +36,10 @@ type Event struct {
 	Note     *Fact          `json:"note,omitempty"`
 	Stopped  *Stop          `json:"stopped,omitempty"`
 	Mark     Mark           `json:"mark,omitempty"`
+	// Image is the operator's image.
+	Image string `json:"image,omitempty"`
+	// Selected lists the keys of the target's labels that a selector in its namespace relies on. It may be empty.
+	Selected *[]string `json:"selected,omitempty"`
 	// Stalled is a period in which the API server took no writes, although no watch broke.
 	Stalled *Period `json:"stalled,omitempty"`
 	// LeftToOthers lists members of the family that another fault has locked, so that what happens to them is not judged.
@@ -72,6 +76,8 @@ type Started struct {
 type Planned struct {
 	Target reports.Object `json:"target"`
 	Plan   []reports.Step `json:"plan"`
+	// GeneratedName is as in the result.
+	GeneratedName bool `json:"generatedName,omitempty"`
 }
 
 // Watching says that the watches have started anew, and what they first saw.

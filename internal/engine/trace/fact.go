@@ -56,6 +56,8 @@ const (
 	OwnerRefused        Code = "ownerRefused"
 	OwnerUnwritable     Code = "ownerUnwritable"
 	BackTooLate         Code = "backTooLate"
+	StillWrong          Code = "stillWrong"
+	ManagedUnwatched    Code = "managedUnwatched"
 )
 
 // wordings has a format for each Code. The failure of a check ends a sentence that begins with what was checked.
@@ -97,6 +99,8 @@ var wordings = map[Code]string{
 	OwnerRefused:        "no diagnosis: its owner %s %s",
 	OwnerUnwritable:     "no diagnosis: cannot annotate %s: %s",
 	BackTooLate:         "no diagnosis: it came back by itself, just too late",
+	StillWrong:          "%s is still as wrong as an earlier run left it, so it is expected back as it was before that run; `%s` mends it, and `%s` accepts it as it is",
+	ManagedUnwatched:    "these managedResources were not watched, because they are missing, or are not this run's to read and change: %s",
 }
 
 // String puts the Fact into words. One that is damaged, or that a later version added, is shown as its code and values.

@@ -37,7 +37,12 @@ func Create(folder string, run reports.Result) (*os.File, error) {
 	if err := os.MkdirAll(folder, 0o777); err != nil {
 		return nil, err
 	}
-	return os.Create(filepath.Join(folder, fmt.Sprintf("%.150s-%s%s", unsafeInFileName.ReplaceAllString(run.Experiment, "-"), run.UID, Extension)))
+	return os.Create(Path(folder, run))
+}
+
+// Path returns where a run's trace is saved.
+func Path(folder string, run reports.Result) string {
+	return filepath.Join(folder, fmt.Sprintf("%.150s-%s%s", unsafeInFileName.ReplaceAllString(run.Experiment, "-"), run.UID, Extension))
 }
 
 // ReadFile returns the events of a whole trace.

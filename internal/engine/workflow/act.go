@@ -44,7 +44,7 @@ func (r *run) act(ctx context.Context, n *node, g executor.Guard) (report report
 	if err != nil {
 		return r.unfinished(ctx, n, err)
 	}
-	ticket := runner.Ticket{Queue: r.Queue, Group: r.uid, UID: r.resultUID()}
+	ticket := runner.Ticket{Queue: r.Queue, Group: r.uid, UID: r.resultUID(), Step: r.stepName(n)}
 	switch {
 	case n.Experiment != nil:
 		return reports.New(target.RunQueued(ctx, ticket, r.experiment(n, n.Experiment.Spec)))
@@ -55,7 +55,8 @@ func (r *run) act(ctx context.Context, n *node, g executor.Guard) (report report
 	report, err = target.ScanQueued(ctx, ticket, runner.ScanOptions{
 		Kind: s.Kind, Name: s.Name, Namespace: cmp.Or(s.Namespace, r.Namespace, r.document.Metadata.Namespace),
 		Depth: s.Depth, Selector: s.Selector, Include: s.Include, Exclude: s.Exclude,
-		RecoveryTimeout: s.RecoveryTimeout.Duration, Faults: s.Faults, AllowDangerous: s.AllowDangerous, AllowRisks: s.AllowRisks,
+		RecoveryTimeout: s.RecoveryTimeout.Duration, Faults: s.Faults, Only: s.Only, Skip: s.Skip,
+		AllowDangerous: s.AllowDangerous, AllowRisks: s.AllowRisks,
 	})
 	if err != nil {
 		return r.unfinished(ctx, n, err)
@@ -77,6 +78,13 @@ func (r *run) experiment(n *node, spec experiments.Spec) experiments.Experiment 
 	return experiments.Experiment{Metadata: experiments.Metadata{Name: n.title, Namespace: r.document.Metadata.Namespace}, Spec: spec, Source: r.document.Source}
 }
 
+func (r *run) stepName(n *node) string {
+	if r.isWorkflow() {
+		return n.Name
+	}
+	return ""
+}
+
 func (r *run) resultUID() string {
 	if r.isWorkflow() {
 		return runid.New()
@@ -92,7 +100,7 @@ func Unjudged(uid, name, kind string, verdict reports.Verdict, reason string) re
 func (r *run) result(n *node, verdict reports.Verdict, reason string) reports.Result {
 	kind := map[string]string{api.ScanStep: string(api.ScanKind), api.StatusCheckStep: string(api.StatusCheckKind), api.PauseStep: "Pause"}[n.Type()]
 	result := Unjudged(r.resultUID(), n.title, kind, verdict, reason)
-	result.Source = r.document.Source
+	result.Source, result.Step = r.document.Source, r.stepName(n)
 	if e := n.Experiment; e != nil {
 		result.Type, result.Operator, result.Component = e.Injection.Type, e.Target.Operator, e.Target.Component
 	}

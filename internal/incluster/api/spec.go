@@ -68,6 +68,10 @@ type ScanSpec struct {
 	RecoveryTimeout metav1.Duration `json:"recoveryTimeout,omitzero"`
 	// Faults makes the scan try every fault that applies to an object. By default it only deletes each object.
 	Faults bool `json:"faults,omitempty"`
+	// Only chooses the faults, in place of faults. They are delete, data, selector, replicas, label and owner.
+	Only []string `json:"only,omitempty"`
+	// Skip leaves these faults out.
+	Skip []string `json:"skip,omitempty"`
 	// AllowDangerous permits the scan to inject its faults. Without it, the scan only lists what it would do.
 	AllowDangerous bool `json:"allowDangerous,omitempty"`
 	// AllowRisks lists the risks of loss that the scan accepts. A test that has any other is refused.

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/operator-chaos/operator-chaos/experiments"
+	"github.com/operator-chaos/operator-chaos/reports"
 )
 
 // minInterval keeps a status check from overloading the API server.
@@ -106,6 +107,13 @@ func (v validator) scan(s *ScanSpec) {
 	for i, risk := range s.AllowRisks {
 		if !slices.Contains(experiments.Risks(), string(risk)) {
 			v.reject(fmt.Sprintf("allowRisks[%d]", i), "unknown value %.80q; write one of %s", risk, strings.Join(experiments.Risks(), ", "))
+		}
+	}
+	for i, words := range [][]string{s.Only, s.Skip} {
+		for n, word := range words {
+			if !slices.Contains(reports.ScanFaults(), word) {
+				v.reject(fmt.Sprintf("%s[%d]", []string{"only", "skip"}[i], n), "unknown value %.80q; write one of %s", word, strings.Join(reports.ScanFaults(), ", "))
+			}
 		}
 	}
 	v.notNegative("depth", s.Depth)

@@ -27,16 +27,18 @@ func Summarize(results []reports.Result) Summary {
 		if result.Score != nil && (summary.Score == nil || *result.Score < *summary.Score) {
 			summary.Score = result.Score
 		}
-		verdict := result.Verdict
+		verdict := result.CountsAs()
 		if result.Interrupted {
 			verdict = reports.Inconclusive
 		} else if result.Scanned && verdict == reports.Refused {
 			verdict = reports.Skipped
+		} else if verdict == reports.Advisory || verdict == reports.Accepted {
+			verdict = reports.Resilient
 		}
 		if severity := slices.Index(bySeverity, verdict); severity > worst {
 			worst, summary.Verdict, summary.Message = severity, verdict, result.Reason
-			if len(result.Violations) > 0 {
-				summary.Message = fmt.Sprintf("%s: %s", result.Violations[0].Code, result.Violations[0].Message)
+			if i := slices.IndexFunc(result.Violations, reports.Violation.Counts); i >= 0 {
+				summary.Message = fmt.Sprintf("%s: %s", result.Violations[i].Code, result.Violations[i].Message)
 			}
 			if len(results) > 1 && summary.Message != "" {
 				summary.Message = result.Experiment + ": " + summary.Message

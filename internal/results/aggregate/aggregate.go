@@ -21,7 +21,7 @@ type Report struct {
 	Components  []*Component
 	// Days is sorted oldest first.
 	Days []*Day
-	// Baseline is nil until Compare is called.
+	// Baseline is nil unless the results were compared with something.
 	Baseline *Comparison
 }
 
@@ -40,11 +40,16 @@ func (agg *Report) Clusters() []string { return clustersOf(agg.Experiments) }
 
 // New aggregates a collection of results.
 func New(collection stored.Collection) *Report {
+	runs := countedRuns(collection.Results)
+	return aggregate(collection, runs, findNamesakes(runs))
+}
+
+func aggregate(collection stored.Collection, runs []*reports.Result, shared namesakes) *Report {
 	agg := &Report{Collection: collection}
-	runs := agg.withoutOldUnfinished(countedRuns(collection.Results))
+	runs = agg.withoutOldUnfinished(runs)
 	var dayOf []*Day
 	agg.Days, dayOf = groupByDay(runs)
-	agg.Experiments = groupByExperiment(runs, dayOf)
+	agg.Experiments = groupByExperiment(runs, dayOf, shared)
 	slices.SortFunc(agg.Experiments, func(a, b *Experiment) int { return a.compare(b.ID) })
 	for i, experiment := range agg.Experiments {
 		for _, outcome := range experiment.History {
@@ -63,24 +68,32 @@ func New(collection stored.Collection) *Report {
 }
 
 // countedRuns returns the runs, oldest first. It includes a dry run only if its experiment has no real run, because
-// a later dry run would otherwise hide the real verdict.
+// a later dry run would otherwise hide the real verdict. What was not selected counts only if there is nothing else.
 func countedRuns(results []reports.Result) []*reports.Result {
 	ran := map[ID]bool{}
 	for i := range results {
-		if !results[i].DryRun {
-			ran[identify(&results[i]).WithoutTarget()] = true
+		if !results[i].DryRun && !wasNotSelected(&results[i]) {
+			ran[nameOf(&results[i])] = true
 		}
 	}
 	var runs []*reports.Result
 	for i := range results {
-		if run := &results[i]; !run.DryRun || !ran[identify(run).WithoutTarget()] {
+		if run := &results[i]; !run.DryRun || !ran[nameOf(run)] {
 			runs = append(runs, run)
 		}
+	}
+	if selected := slices.DeleteFunc(slices.Clone(runs), wasNotSelected); len(selected) > 0 {
+		runs = selected
 	}
 	slices.SortFunc(runs, func(a, b *reports.Result) int {
 		return cmp.Or(a.StartedAt.Compare(b.StartedAt), cmp.Compare(a.Repetition, b.Repetition), strings.Compare(a.UID, b.UID))
 	})
 	return runs
+}
+
+// wasNotSelected recognizes the entry that a stored report may have for each experiment that --component or --max-tier left out.
+func wasNotSelected(r *reports.Result) bool {
+	return r.Verdict == reports.Skipped && (strings.HasPrefix(r.Reason, "its component is ") || strings.HasPrefix(r.Reason, "its tier is "))
 }
 
 // withoutOldUnfinished turns the Unfinished results of earlier days into notes. No later run replaces such a result,
@@ -109,24 +122,42 @@ func (agg *Report) WorstFirst() []*Experiment {
 	return experiments
 }
 
-// Incomplete returns the latest runs that left the cluster changed.
-func (agg *Report) Incomplete() []*reports.Result {
-	var runs []*reports.Result
+// LatestRuns returns the runs of each experiment's latest day.
+func (agg *Report) LatestRuns() (runs []*reports.Result) {
 	for _, experiment := range agg.Experiments {
-		runs = append(runs, experiment.Incomplete()...)
+		runs = append(runs, experiment.Runs...)
 	}
 	return runs
 }
 
-// ExitCode returns the code that `run` would have exited with, given each experiment's latest runs.
-func (agg *Report) ExitCode(failOn reports.Verdict) int {
-	code := reports.ExitOK
+// Incomplete returns the latest runs that left the cluster changed.
+func (agg *Report) Incomplete() []*reports.Result {
+	return (&Outcome{Runs: agg.LatestRuns()}).Incomplete()
+}
+
+// Causes returns the causes that several failing experiments share.
+func (agg *Report) Causes() []reports.Cause {
+	var worst []*reports.Result
 	for _, experiment := range agg.Experiments {
-		for _, run := range experiment.Runs {
-			code = max(code, reports.New(*run).ExitCode(failOn))
+		worst = append(worst, experiment.Worst)
+	}
+	return reports.SharedCauses(worst)
+}
+
+// Builds describes each build that the latest runs tested, without the jobs that they ran in.
+func (agg *Report) Builds() (builds []string) {
+	for _, run := range agg.LatestRuns() {
+		if build := (reports.Build{Image: run.Build.Image, Commit: run.Build.Commit}).String(); build != "" {
+			builds = append(builds, build)
 		}
 	}
-	return code
+	slices.Sort(builds)
+	return slices.Compact(builds)
+}
+
+// ExitCode returns the code that `run` would have exited with, given each experiment's latest runs.
+func (agg *Report) ExitCode(failOn reports.Verdict) int {
+	return (&Outcome{Runs: agg.LatestRuns()}).ExitCode(failOn)
 }
 
 // AllNotes returns the unreadable files, and then the other notes.

@@ -2,6 +2,7 @@ package aggregate
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -17,6 +18,20 @@ type runs = []reports.Result
 
 func of(results ...reports.Result) *Report { return New(stored.Collection{Results: results}) }
 
+func against(results, baseline runs) *Report {
+	// The samples of one night have the same uid.
+	baseline = slices.Clone(baseline)
+	for i := range baseline {
+		baseline[i].UID += "-baseline"
+	}
+	return Against(stored.Collection{Results: results}, stored.Collection{Results: baseline})
+}
+
+func aimedAt(name string, run reports.Result) reports.Result {
+	run.Target.Name = name
+	return run
+}
+
 func web(night int, verdict reports.Verdict) reports.Result {
 	return sample.Run(night, "web", "Service", verdict)
 }
@@ -29,6 +44,11 @@ func in(namespace string, run reports.Result) reports.Result {
 func TestWhatSpeaksForAnExperiment(t *testing.T) {
 	dryRun := web(1, reports.Skipped)
 	dryRun.DryRun = true
+	unselected := func(component string, night int) reports.Result {
+		run := sample.Run(night, component, "Service", reports.Skipped)
+		run.Reason = fmt.Sprintf("its component is %q, which was not asked for", component)
+		return run
+	}
 	other := web(0, reports.Resilient)
 	other.Operator = "other"
 	for name, c := range map[string]struct {
@@ -42,7 +62,10 @@ func TestWhatSpeaksForAnExperiment(t *testing.T) {
 		"a dry run hides nothing":      {runs{web(0, reports.Failed), dryRun}, "Failed"},
 		"a dry run alone":              {runs{dryRun}, "Skipped"},
 		"another operator's namesake":  {runs{web(0, reports.Failed), other}, "Resilient Failed"},
-		"two targets in one night":     {runs{in("a", web(0, reports.Failed)), in("b", web(0, reports.Failed)), in("b", web(1, reports.Resilient))}, "Failed Resilient"},
+		"two targets in one night":     {runs{aimedAt("a", web(0, reports.Failed)), aimedAt("b", web(0, reports.Failed)), aimedAt("b", web(1, reports.Resilient))}, "Failed Resilient"},
+		"two namespaces in one night":  {runs{in("a", web(0, reports.Failed)), in("b", web(0, reports.Resilient))}, "Failed"},
+		"a target renamed by night":    {runs{aimedAt("a", web(0, reports.Failed)), aimedAt("b", web(1, reports.Resilient))}, "Resilient"},
+		"what was not selected":        {runs{web(0, reports.Failed), unselected("db", 0), unselected("web", 1)}, "Failed"},
 		"a target that moves by night": {runs{in("a", web(0, reports.Failed)), in("b", web(1, reports.Resilient))}, "Resilient"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -111,7 +134,10 @@ func TestCompare(t *testing.T) {
 		"one bad repetition":      {one(reports.Resilient), runs{web(0, reports.Failed), web(0, reports.Resilient)}, "[regressed]"},
 		"past an outage":          {runs{web(0, reports.Resilient), web(1, reports.Inconclusive)}, one(reports.Failed), "[regressed]"},
 		"in another namespace":    {runs{in("a", web(0, reports.Resilient))}, one(reports.Failed), "[regressed]"},
-		"unclear which moved":     {runs{in("a", web(0, reports.Resilient)), in("b", web(0, reports.Failed))}, one(reports.Failed), "[new dropped dropped]"},
+		"unclear which moved":     {runs{aimedAt("a", web(0, reports.Resilient)), aimedAt("b", web(0, reports.Failed))}, one(reports.Failed), "[new dropped dropped]"},
+		"one of two namesakes":    {runs{aimedAt("a", web(0, reports.Resilient)), aimedAt("b", web(0, reports.Failed))}, runs{aimedAt("a", web(0, reports.Failed))}, "[regressed dropped]"},
+		"no longer accepted":      {runs{accepted(web(0, reports.Failed))}, one(reports.Failed), "[regressed]"},
+		"accepted since":          {one(reports.Failed), runs{accepted(web(0, reports.Failed))}, "[]"},
 		"fixed":                   {one(reports.Failed), one(reports.Resilient), "[fixed]"},
 		"better but not fixed":    {one(reports.Failed), one(reports.Degraded), "[improved]"},
 		"skipped is not fixed":    {one(reports.Failed), one(reports.Skipped), "[unjudged]"},
@@ -125,8 +151,7 @@ func TestCompare(t *testing.T) {
 		"within the known spread": {took(2, 2, 9), took(8), "[]"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			agg := of(c.after...)
-			agg.Compare(of(c.before...))
+			agg := against(c.after, c.before)
 			var kinds []ChangeKind
 			for _, change := range agg.Baseline.Changes {
 				kinds = append(kinds, change.Kind)
@@ -142,9 +167,7 @@ func TestAScannedObjectIsOneExperimentWhateverItsGeneratedName(t *testing.T) {
 		run.Scanned, run.Target.Name = true, name
 		return run
 	}
-	before := of(pod(0, "web-a", reports.Resilient), pod(0, "web-b", reports.Resilient))
-	now := of(pod(1, "web-c", reports.Resilient), pod(1, "web-d", reports.Failed))
-	now.Compare(before)
+	now := against(runs{pod(1, "web-c", reports.Resilient), pod(1, "web-d", reports.Failed)}, runs{pod(0, "web-a", reports.Resilient), pod(0, "web-b", reports.Resilient)})
 	assert.Equal(t, len(now.Experiments), 1)
 	assert.Assert(t, now.Experiments[0].Repeat.Flaky)
 	assert.Equal(t, now.Baseline.Describe(), "1 regressed, 0 unchanged")
@@ -159,6 +182,51 @@ func TestAKilledCommandCountsOnlyUntilTheNextNight(t *testing.T) {
 	later := of(web(0, reports.Resilient), unfinished, web(1, reports.Resilient))
 	assert.Equal(t, later.ExitCode(reports.Failed), reports.ExitOK)
 	assert.Assert(t, strings.Contains(strings.Join(later.Notes, ""), "did not finish on "+killed.LastDay().Date()))
-	later.Compare(killed)
-	assert.Equal(t, len(later.Baseline.Changes), 0)
+	compared := against(later.Results, killed.Results).Baseline
+	assert.Equal(t, len(compared.Changes), 0)
+	assert.Equal(t, compared.Missing(), "")
+}
+
+func accepted(run reports.Result) reports.Result {
+	run.Violations[0].Accepted = &reports.Acceptance{}
+	return run
+}
+
+func TestPodKillsAreOneSeries(t *testing.T) {
+	week := sample.PodKills(7)
+	agg := of(week...)
+	assert.Equal(t, len(agg.Experiments), 1)
+	assert.Equal(t, len(agg.Experiments[0].History), 7)
+
+	last := &week[len(week)-1]
+	last.Verdict, last.Score = reports.Failed, new(0)
+	agg = against(week[len(week)-3:], week[:len(week)-3])
+	assert.Equal(t, agg.Baseline.Describe(), "1 regressed, 0 unchanged")
+	assert.Equal(t, len(agg.Experiments[0].History), 7)
+}
+
+func TestARegressionNamesTheFirstBuildThatShowedIt(t *testing.T) {
+	var nights runs
+	for night, verdict := range []reports.Verdict{reports.Resilient, reports.Failed, reports.Resilient, reports.Failed, reports.Inconclusive, reports.Failed} {
+		nights = append(nights, web(night, verdict))
+		nights[night].Build = reports.Build{Image: fmt.Sprint("shop:v", night)}
+	}
+	assert.Equal(t, against(nights[1:], nights[:1]).Baseline.Changes[0].Blame(), "first seen with image shop:v3; the baseline had image shop:v0")
+}
+
+func TestMissingJobs(t *testing.T) {
+	ran := func(job, component, kind string, night int) reports.Result {
+		run := sample.Run(night, component, kind, reports.Resilient)
+		run.Job = job
+		return run
+	}
+	tonight := runs{ran("x", "web", "Service", 2)}
+	for want, baseline := range map[string]runs{
+		"[the component shop/db]":       {ran("a", "web", "Service", 1), ran("a", "db", "Service", 1)},
+		"[the job that ran web-secret]": {ran("a", "web", "Service", 1), ran("b", "web", "Secret", 1)},
+		// One experiment may be dropped from a job, and a job may have been gone for a while.
+		"[]": {ran("old", "db", "Service", 0), ran("a", "web", "Service", 1), ran("a", "web", "Secret", 1)},
+	} {
+		assert.Equal(t, fmt.Sprint(against(tonight, baseline).Baseline.MissingJobs), want)
+	}
 }

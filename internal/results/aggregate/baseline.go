@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/operator-chaos/operator-chaos/internal/results/stored"
 	"github.com/operator-chaos/operator-chaos/internal/ui/phrase"
 	"github.com/operator-chaos/operator-chaos/reports"
 )
@@ -53,15 +52,20 @@ type Comparison struct {
 	Changes   []*Change
 	Counts    map[ChangeKind]int
 	Unchanged int
+	// MissingJobs names what the baseline's latest day ran, and of which the results have nothing.
+	MissingJobs []string
 }
 
 // Change is one experiment that differs from the baseline.
 type Change struct {
 	ID
-	Kind   ChangeKind
-	Target reports.Object
+	Kind ChangeKind
 	// Before is nil for an experiment that is not in the baseline. After is nil for a Dropped one.
 	Before, After *Standing
+	// Run is the worst run of the experiment's latest day, which for a Dropped one is in the baseline.
+	Run *reports.Result
+	// BroughtBy is the first build that showed a regression, and LastGood the one that the baseline tested.
+	BroughtBy, LastGood reports.Build
 }
 
 // Standing is an experiment's verdict, score and recovery time on one side of a comparison. Its name is also that of
@@ -73,29 +77,7 @@ type Standing struct {
 	RecoverySeconds *float64 `json:"recoverySeconds"`
 }
 
-// Compare compares the report with a baseline. It sets Baseline, and the Change of each experiment.
-func (agg *Report) Compare(baseline *Report) {
-	comparison := &Comparison{Counts: map[ChangeKind]int{}}
-	earlier := matchBaseline(agg.Experiments, baseline.Experiments)
-	stillRun := map[*Experiment]bool{}
-	for _, experiment := range agg.Experiments {
-		var before *Outcome
-		if old := earlier[experiment]; old != nil {
-			stillRun[old] = true
-			before = old.lastJudged()
-		}
-		comparison.compareExperiment(before, experiment)
-	}
-	for _, old := range baseline.Experiments {
-		if !stillRun[old] && old.Worst.Type != stored.UnfinishedType {
-			comparison.record(&Change{ID: old.ID, Kind: Dropped, Target: old.Worst.Target, Before: old.standing()})
-		}
-	}
-	agg.Baseline = comparison.sorted()
-	agg.Unreadable = slices.Concat(agg.Unreadable, baseline.Unreadable)
-}
-
-// CompareWithEarlierDays is like Compare, but uses each experiment's own earlier days as its baseline. It skips an
+// CompareWithEarlierDays sets Baseline and the Change of each experiment, and uses each experiment's own earlier days as its baseline. It skips an
 // experiment that ran on only one day.
 func (agg *Report) CompareWithEarlierDays() {
 	comparison := &Comparison{Counts: map[ChangeKind]int{}}
@@ -114,8 +96,25 @@ func (c *Comparison) compareExperiment(before *Outcome, experiment *Experiment) 
 		c.Unchanged++
 		return
 	}
-	experiment.Change = &Change{experiment.ID, kind, experiment.Worst.Target, before.standing(), experiment.standing()}
-	c.record(experiment.Change)
+	change := &Change{ID: experiment.ID, Kind: kind, Run: experiment.Worst, Before: before.standing(), After: experiment.standing()}
+	if kind == Regressed {
+		change.BroughtBy, change.LastGood = experiment.firstWorseThan(before).Build, before.worstJudged.Build
+	}
+	experiment.Change = change
+	c.record(change)
+}
+
+// firstWorseThan returns the run with which the latest stretch of worse days began. The baseline may be older than the day before.
+func (e *Experiment) firstWorseThan(before *Outcome) (first *reports.Result) {
+	for _, outcome := range slices.Backward(e.History) {
+		if kind, _ := classify(before, outcome); kind == Unjudged {
+			continue
+		} else if first != nil && (kind != Regressed || outcome == before) {
+			break
+		}
+		first = outcome.worstJudged
+	}
+	return first
 }
 
 func (c *Comparison) record(change *Change) {
@@ -128,49 +127,6 @@ func (c *Comparison) sorted() *Comparison {
 		return cmp.Or(slices.Index(ChangeKinds, a.Kind)-slices.Index(ChangeKinds, b.Kind), a.compare(b.ID))
 	})
 	return c
-}
-
-// matchBaseline finds each experiment's counterpart in the baseline. An experiment whose target has changed, for
-// example because each CI job has its own namespace, is matched with the latest one of the same name, unless that is
-// ambiguous.
-func matchBaseline(current, baseline []*Experiment) map[*Experiment]*Experiment {
-	unpaired := map[ID]*Experiment{}
-	for _, old := range baseline {
-		unpaired[old.ID] = old
-	}
-	pairs := map[*Experiment]*Experiment{}
-	type candidates struct{ current, baseline []*Experiment }
-	moved := map[ID]*candidates{}
-	for _, experiment := range current {
-		if old := unpaired[experiment.ID]; old != nil {
-			pairs[experiment] = old
-			delete(unpaired, experiment.ID)
-			continue
-		}
-		name := experiment.WithoutTarget()
-		moved[name] = cmp.Or(moved[name], &candidates{})
-		moved[name].current = append(moved[name].current, experiment)
-	}
-	for id, old := range unpaired {
-		if named := moved[id.WithoutTarget()]; named != nil {
-			named.baseline = append(named.baseline, old)
-		}
-	}
-	for _, named := range moved {
-		if now, before := uniqueLatest(named.current), uniqueLatest(named.baseline); now != nil && before != nil {
-			pairs[now] = before
-		}
-	}
-	return pairs
-}
-
-// uniqueLatest returns the experiment that ran last, or nil if another one ran on the same day.
-func uniqueLatest(experiments []*Experiment) *Experiment {
-	slices.SortFunc(experiments, func(a, b *Experiment) int { return b.Day.Start.Compare(a.Day.Start) })
-	if len(experiments) == 0 || (len(experiments) > 1 && experiments[0].Day == experiments[1].Day) {
-		return nil
-	}
-	return experiments[0]
 }
 
 // lastJudged returns the latest outcome that judged the operator. It skips days that were only Inconclusive, Refused
@@ -193,8 +149,8 @@ func classify(before, after *Outcome) (kind ChangeKind, changed bool) {
 	case after.worstJudged == nil:
 		return Unjudged, true
 	}
-	switch worse := compareSeverity(after.worstJudged, before.worstJudged); {
-	case worse > 0:
+	switch worse := compareVerdicts(after.worstJudged, before.worstJudged); {
+	case worse > 0, after.fails() && !before.fails():
 		return Regressed, true
 	case worse < 0 && after.worstJudged.Verdict == reports.Resilient:
 		return Fixed, true
@@ -205,6 +161,9 @@ func classify(before, after *Outcome) (kind ChangeKind, changed bool) {
 	return Slower, earlier != nil && later != nil && later.Median > earlier.Max &&
 		later.Median >= earlier.Median*slowerByFactor && later.Median >= earlier.Median+slowerBySeconds
 }
+
+// fails is false if all that is wrong is accepted, or is an advisory.
+func (o *Outcome) fails() bool { return o.Worst.CountsAs().Fails() }
 
 func (o *Outcome) standing() *Standing {
 	if o == nil {
@@ -220,6 +179,25 @@ func (o *Outcome) standing() *Standing {
 
 // Describe returns the change as text, such as "Resilient → Failed (0)".
 func (c *Change) Describe() string {
+	if standing := c.Run.CountsAs(); c.After != nil && (standing == reports.Accepted || standing == reports.Advisory) {
+		return c.describe() + ", " + strings.ToLower(string(standing))
+	}
+	return c.describe()
+}
+
+// Blame names the build that brought a regression, if that is known.
+func (c *Change) Blame() string {
+	if c.BroughtBy == (reports.Build{}) {
+		return ""
+	}
+	text := "first seen with " + c.BroughtBy.String()
+	if good := (reports.Build{Image: c.LastGood.Image, Commit: c.LastGood.Commit}).String(); good != "" {
+		text += "; the baseline had " + good
+	}
+	return text
+}
+
+func (c *Change) describe() string {
 	switch {
 	case c.Kind == Slower:
 		return phrase.Seconds(*c.Before.RecoverySeconds) + " → " + phrase.Seconds(*c.After.RecoverySeconds)
@@ -248,6 +226,16 @@ func (c *Comparison) Describe() string {
 		}
 	}
 	return strings.Join(append(parts, fmt.Sprintf("%d unchanged", c.Unchanged)), ", ")
+}
+
+// Failing counts the changes of a kind whose experiment fails.
+func (c *Comparison) Failing(kind ChangeKind) (count int) {
+	for _, change := range c.Changes {
+		if change.Kind == kind && change.Run.CountsAs().Fails() {
+			count++
+		}
+	}
+	return count
 }
 
 // Regressions counts the experiments that regressed.

@@ -4,54 +4,12 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/operator-chaos/operator-chaos/reports"
 )
 
-// ID identifies an experiment. It omits the target's API version, because the same object can be served under
-// several versions.
-type ID struct {
-	Operator, Component, Name                            string
-	TargetGroup, TargetKind, TargetNamespace, TargetName string
-}
-
-func identify(r *reports.Result) ID {
-	group, _, grouped := strings.Cut(r.Target.APIVersion, "/")
-	if !grouped {
-		group = ""
-	}
-	id := ID{r.Operator, r.Component, r.Experiment, group, r.Target.Kind, r.Target.Namespace, r.Target.Name}
-	if r.Scanned {
-		// A scan's experiment names already identify the objects, and are more stable than a generated object name.
-		id.TargetName = ""
-	}
-	return id
-}
-
-func (id ID) compare(other ID) int {
-	fields := func(id ID) []string {
-		return []string{id.Operator, id.Component, id.Name, id.TargetKind, id.TargetNamespace, id.TargetName, id.TargetGroup}
-	}
-	return slices.Compare(fields(id), fields(other))
-}
-
-// WithoutTarget returns the ID without its target.
-func (id ID) WithoutTarget() ID {
-	return ID{Operator: id.Operator, Component: id.Component, Name: id.Name}
-}
-
-// ComponentName returns "operator/component", or just one of the two if the other is empty or the same.
-func (id ID) ComponentName() string {
-	if id.Operator == "" || id.Component == "" || id.Operator == id.Component {
-		return cmp.Or(id.Operator, id.Component, "(no component)")
-	}
-	return id.Operator + "/" + id.Component
-}
-
 // Experiment is all the runs of one experiment.
 type Experiment struct {
-	// ID is the ID of the latest run.
 	ID
 	// Outcome is the outcome of the latest day on which the experiment ran.
 	*Outcome
@@ -61,38 +19,23 @@ type Experiment struct {
 	Change *Change
 }
 
-// groupByExperiment groups runs, which must be sorted oldest first, into experiments. Runs with the same name but
-// different targets count as separate experiments only if that happened within one day. Otherwise the target has
-// merely been renamed, as with a generated name or a namespace for each CI job.
-func groupByExperiment(runs []*reports.Result, dayOf []*Day) []*Experiment {
-	severalTargets := map[ID]bool{}
-	previous := map[ID]int{}
-	for i, run := range runs {
-		id := identify(run)
-		if p, seen := previous[id.WithoutTarget()]; seen && dayOf[p] == dayOf[i] && identify(runs[p]) != id {
-			severalTargets[id.WithoutTarget()] = true
-		}
-		previous[id.WithoutTarget()] = i
-	}
+// groupByExperiment groups runs, which must be sorted oldest first, into experiments.
+func groupByExperiment(runs []*reports.Result, dayOf []*Day, shared namesakes) []*Experiment {
 	var experiments []*Experiment
-	byKey := map[ID]*Experiment{}
+	byID := map[ID]*Experiment{}
 	for i, run := range runs {
-		id := identify(run)
-		key := id.WithoutTarget()
-		if severalTargets[key] {
-			key = id
-		}
-		e := byKey[key]
+		id := shared.identify(run)
+		e := byID[id]
 		if e == nil {
-			e = &Experiment{}
-			byKey[key] = e
+			e = &Experiment{ID: id}
+			byID[id] = e
 			experiments = append(experiments, e)
 		}
 		if e.Outcome == nil || e.Day != dayOf[i] {
 			e.Outcome = &Outcome{Day: dayOf[i]}
 			e.History = append(e.History, e.Outcome)
 		}
-		e.ID, e.Runs = id, append(e.Runs, run)
+		e.Runs = append(e.Runs, run)
 	}
 	return experiments
 }
@@ -116,7 +59,7 @@ func (o *Outcome) summarize() {
 		if o.Worst == nil || compareSeverity(run, o.Worst) >= 0 {
 			o.Worst = run
 		}
-		if run.Verdict.Judged() && (o.worstJudged == nil || compareSeverity(run, o.worstJudged) >= 0) {
+		if run.Verdict.Judged() && (o.worstJudged == nil || compareVerdicts(run, o.worstJudged) >= 0) {
 			o.worstJudged = run
 		}
 	}
@@ -126,6 +69,15 @@ func (o *Outcome) summarize() {
 // Incomplete returns the runs that left the cluster changed.
 func (o *Outcome) Incomplete() []*reports.Result {
 	return slices.DeleteFunc(slices.Clone(o.Runs), func(run *reports.Result) bool { return run.Revert != reports.Incomplete })
+}
+
+// ExitCode returns the highest exit code of the runs.
+func (o *Outcome) ExitCode(failOn reports.Verdict) int {
+	code := reports.ExitOK
+	for _, run := range o.Runs {
+		code = max(code, reports.New(*run).ExitCode(failOn))
+	}
+	return code
 }
 
 // Codes returns each violation code of the runs once.
@@ -152,12 +104,19 @@ func clustersOf(experiments []*Experiment) []string {
 	return slices.Sorted(maps.Keys(clusters))
 }
 
-// severityOrder lists the verdicts from least to most severe. Runs that injected nothing come first, so that they
-// never hide a run that did.
-var severityOrder = []reports.Verdict{reports.Skipped, reports.Refused, reports.Resilient, reports.Inconclusive, reports.Degraded, reports.Failed}
+// severityOrder lists what a run can count as, from least to most severe. Runs that injected nothing come first, so
+// that they never hide a run that did.
+var severityOrder = []reports.Verdict{
+	reports.Skipped, reports.Refused, reports.Resilient, reports.Advisory, reports.Accepted, reports.Inconclusive, reports.Degraded, reports.Failed,
+}
 
-// compareSeverity is positive when a is worse than b.
+// compareSeverity is positive when a needs more attention than b.
 func compareSeverity(a, b *reports.Result) int {
+	return cmp.Or(slices.Index(severityOrder, a.CountsAs())-slices.Index(severityOrder, b.CountsAs()), compareVerdicts(a, b))
+}
+
+// compareVerdicts is positive when the operator did worse in a than in b, whether or not that is accepted.
+func compareVerdicts(a, b *reports.Result) int {
 	byVerdict := slices.Index(severityOrder, a.Verdict) - slices.Index(severityOrder, b.Verdict)
 	if byVerdict != 0 || a.Score == nil || b.Score == nil {
 		return byVerdict

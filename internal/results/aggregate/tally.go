@@ -5,14 +5,22 @@ import (
 	"github.com/operator-chaos/operator-chaos/reports"
 )
 
-// Verdicts has every verdict, in the order in which reports list them.
-var Verdicts = phrase.Verdicts[reports.Verdict]()
+// Verdicts has every verdict, and Standings all that a result can count as, in the order in which reports list them.
+var (
+	Verdicts  = phrase.Verdicts[reports.Verdict]()
+	Standings = phrase.Standings[reports.Verdict]()
+)
 
 // Tally counts outcomes.
 type Tally struct {
-	Total    int
+	Total int
+	// Verdicts goes by what each outcome's worst run counts as.
 	Verdicts map[reports.Verdict]int
-	Flaky    int
+	// Repaired and Tolerated divide the Resilient outcomes. One that was stored with no recovery is neither.
+	Repaired, Tolerated int
+	Flaky               int
+	// RunCount is how many runs the outcomes have.
+	RunCount int
 
 	scored, points int
 }
@@ -22,7 +30,14 @@ func (t *Tally) add(outcome *Outcome) {
 		t.Verdicts = map[reports.Verdict]int{}
 	}
 	t.Total++
-	t.Verdicts[outcome.Worst.Verdict]++
+	t.RunCount += len(outcome.Runs)
+	t.Verdicts[outcome.Worst.CountsAs()]++
+	switch outcome.Worst.Recovery {
+	case reports.Repaired:
+		t.Repaired++
+	case reports.Tolerated:
+		t.Tolerated++
+	}
 	if outcome.Repeat.Flaky {
 		t.Flaky++
 	}

@@ -22,7 +22,7 @@ var Stylesheet string
 // VerdictClass returns the CSS class that gives an element a verdict's colours.
 func VerdictClass(verdict reports.Verdict) string {
 	switch verdict {
-	case reports.Resilient, reports.Degraded, reports.Failed, reports.Refused, reports.Skipped:
+	case reports.Resilient, reports.Degraded, reports.Failed, reports.Accepted, reports.Advisory, reports.Refused, reports.Skipped:
 		return strings.ToLower(string(verdict))
 	default:
 		return "inconclusive"

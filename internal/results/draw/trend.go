@@ -126,6 +126,7 @@ var barSegments = []struct {
 }{
 	{"failed", "Failed", []reports.Verdict{reports.Failed}, ""},
 	{"degraded", "Degraded", []reports.Verdict{reports.Degraded}, "M0 6 6 0M-1 1 1-1M5 7 7 5"},
+	{"accepted", "Accepted or advisory", []reports.Verdict{reports.Accepted, reports.Advisory}, "M0 3H6"},
 	{"skipped", "Not judged", []reports.Verdict{reports.Inconclusive, reports.Refused, reports.Skipped}, "M2.2 3H3.8"},
 	{"resilient", "Resilient", []reports.Verdict{reports.Resilient}, ""},
 }
@@ -175,7 +176,7 @@ func Recent(history []*aggregate.Outcome) template.HTML {
 	var c canvas
 	c.add(`<span class="recent">`)
 	for _, outcome := range history[max(0, len(history)-recentDays):] {
-		verdict := outcome.Worst.Verdict
+		verdict := outcome.Worst.CountsAs()
 		symbol, _ := phrase.VerdictSymbol(verdict)
 		c.add(`<i class="%s" role="img" title="%s: %s">%s</i>`, VerdictClass(verdict), outcome.Day.Date(), string(verdict), symbol)
 	}

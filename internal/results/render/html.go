@@ -45,7 +45,7 @@ var pageTemplate = sync.OnceValue(func() *template.Template {
 		"count": phrase.Count, "seconds": phrase.Seconds, "cycles": phrase.Cycles, "value": phrase.Value,
 		"tally": phrase.Tally[reports.Verdict], "sanitize": terminal.Sanitize, "splitComponentName": splitComponentName,
 		"headline": headline, "coverage": coverage, "target": target, "recovery": recovery, "repetitions": repetitions,
-		"origin": func(agg *aggregate.Report) string { return origin(agg, terminal.Sanitize) },
+		"facts": func(agg *aggregate.Report) []string { return facts(agg, terminal.Sanitize) }, "describeCause": describeCause,
 	}).Parse(normalizeNewlines(pageMarkup))).Parse(normalizeNewlines(partsMarkup)))
 })
 
@@ -92,7 +92,7 @@ func HTML(w io.Writer, agg *aggregate.Report) error {
 		StyleHash: cspHash(style), ScriptHash: cspHash(script),
 		Style: template.CSS(style), Script: template.JS(script),
 		PageSize:    pageSize,
-		AllVerdicts: aggregate.Verdicts,
+		AllVerdicts: aggregate.Standings,
 		Links:       map[aggregate.ID]string{},
 	}
 	for i, experiment := range agg.WorstFirst() {

@@ -5,6 +5,7 @@ import (
 	"encoding/xml"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/jstemmer/go-junit-report/v2/junit"
@@ -17,10 +18,6 @@ import (
 // JUnit writes a test suite for each component, and a test case for each experiment. terminal.Sanitize also escapes
 // every character that XML forbids.
 func JUnit(w io.Writer, agg *aggregate.Report) error {
-	countByName := map[aggregate.ID]int{}
-	for _, experiment := range agg.Experiments {
-		countByName[experiment.WithoutTarget()]++
-	}
 	suites := junit.Testsuites{Name: "operator-chaos"}
 	var total float64
 	for id, component := range agg.Components {
@@ -33,8 +30,8 @@ func JUnit(w io.Writer, agg *aggregate.Report) error {
 		for _, experiment := range component.Experiments {
 			class := component.Name
 			// CI systems merge test cases that have the same class and name.
-			if countByName[experiment.WithoutTarget()] > 1 {
-				class += " " + target(experiment.Worst.Target)
+			if experiment.Target != "" {
+				class += " " + target(experiment.Worst.LastingTarget())
 			}
 			suite.AddTestcase(testCase(experiment, class))
 			seconds += duration(experiment.Outcome)
@@ -52,6 +49,11 @@ func JUnit(w io.Writer, agg *aggregate.Report) error {
 		suites.AddSuite(suite)
 		total += seconds
 	}
+	if text := agg.Baseline.Missing(); text != "" {
+		suite := junit.Testsuite{ID: len(agg.Components), Name: "baseline", Time: junitSeconds(0)}
+		suite.AddTestcase(junit.Testcase{Name: "every job has results", Classname: suite.Name, Error: &junit.Result{Message: terminal.Sanitize(text)}})
+		suites.AddSuite(suite)
+	}
 	suites.Time = junitSeconds(total)
 	if _, err := io.WriteString(w, xml.Header); err != nil {
 		return err
@@ -63,17 +65,19 @@ func testCase(e *aggregate.Experiment, class string) junit.Testcase {
 	run := e.Worst
 	testCase := junit.Testcase{Name: terminal.Sanitize(e.Name), Classname: terminal.Sanitize(class), Time: junitSeconds(duration(e.Outcome))}
 	details := describeOutcome(e.Outcome, reports.TextOptions{Verbose: true, Clusters: true})
-	message := string(run.Verdict)
+	verdict := run.CountsAs()
+	message := string(verdict)
 	if len(run.Violations) > 0 {
-		message += ": " + string(run.Violations[0].Code) + ": " + run.Violations[0].Message
+		violation := run.Violations[max(0, slices.IndexFunc(run.Violations, reports.Violation.Counts))]
+		message += ": " + string(violation.Code) + ": " + violation.Message
 	} else if run.Reason != "" {
 		message += ": " + run.Reason
 	}
 	if e.Change != nil {
-		details += "    against the baseline: " + e.Change.Kind.Describe() + ", " + e.Change.Describe() + "\n"
+		details += "    against the baseline: " + e.Change.Kind.Describe() + ", " + terminal.Sanitize(strings.TrimSuffix(e.Change.Describe()+"; "+e.Change.Blame(), "; ")) + "\n"
 		message += " (" + e.Change.Kind.Describe() + ")"
 	}
-	result := &junit.Result{Message: terminal.Sanitize(message), Type: string(run.Verdict), Data: details}
+	result := &junit.Result{Message: terminal.Sanitize(message), Type: string(verdict), Data: details}
 	switch incomplete := e.Incomplete(); {
 	case len(incomplete) > 0:
 		result.Type = string(reports.Incomplete)
@@ -81,9 +85,9 @@ func testCase(e *aggregate.Experiment, class string) junit.Testcase {
 		testCase.Error = result
 	case run.Verdict == reports.Resilient:
 		testCase.SystemOut = &junit.Output{Data: details}
-	case run.Verdict.Judged():
+	case verdict.Fails():
 		testCase.Failure = result
-	case run.Verdict == reports.Skipped, run.Verdict == reports.Refused && run.Scanned:
+	case run.Verdict.Judged(), run.Verdict == reports.Skipped, run.Verdict == reports.Refused && run.Scanned:
 		testCase.Skipped = result
 	default:
 		testCase.Error = result
@@ -101,7 +105,7 @@ func junitNotes(agg *aggregate.Report) *junit.Output {
 		text.WriteString("Against the baseline: " + agg.Baseline.Describe() + "\n")
 		for _, change := range agg.Baseline.Changes {
 			if change.Kind == aggregate.Dropped {
-				text.WriteString(terminal.Sanitize(change.Kind.Describe()+": "+change.ComponentName()+" "+cmp.Or(change.Name, target(change.Target))) + "\n")
+				text.WriteString(terminal.Sanitize(change.Kind.Describe()+": "+change.ComponentName()+" "+cmp.Or(change.Name, target(change.Run.Target))) + "\n")
 			}
 		}
 	}

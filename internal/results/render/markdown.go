@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -16,9 +17,11 @@ const (
 	incompleteBytes = 3_000
 	changesBytes    = 10_000
 	componentsBytes = 6_000
-	problemsBytes   = 12_000
-	detailsBytes    = 18_000
-	resilientBytes  = 6_000
+	problemsBytes   = 11_000
+	causesBytes     = 2_000
+	excusedBytes    = 2_500
+	detailsBytes    = 13_000
+	resilientBytes  = 4_000
 	notesBytes      = 4_000
 
 	maxCellWidth    = 120
@@ -35,11 +38,14 @@ func Markdown(w io.Writer, agg *aggregate.Report) error {
 		fmt.Fprintf(&md, "Score **%d**/100. ", *mean)
 	}
 	fmt.Fprintf(&md, "%s (%s).\n", phrase.Tally(agg.Verdicts), coverage(agg))
-	if text := origin(agg, func(name string) string { return terminal.EscapeCommands(code(name, maxCellWidth)) }); text != "" {
+	for _, text := range facts(agg, func(name string) string { return terminal.EscapeCommands(code(name, maxCellWidth)) }) {
 		fmt.Fprintf(&md, "\n%s\n", text)
 	}
+	if text := agg.Baseline.Missing(); text != "" {
+		fmt.Fprintf(&md, "\n**⚠ Incomplete:** %s\n", terminal.EscapeCommands(code(text, maxLineWidth)))
+	}
 
-	var incomplete, components, problems, details, resilient, notes []string
+	var incomplete, components, causes, problems, advisories, accepted, details, resilient, notes []string
 	for _, run := range agg.Incomplete() {
 		incomplete = append(incomplete, "- "+code(describeIncompleteRevert(run), maxLineWidth)+"\n")
 	}
@@ -48,12 +54,14 @@ func Markdown(w io.Writer, agg *aggregate.Report) error {
 	}
 	options := reports.TextOptions{Clusters: len(agg.Clusters()) > 1}
 	for _, e := range agg.WorstFirst() {
-		if e.Worst.Verdict == reports.Resilient {
-			resilient = append(resilient, experimentRow(agg, e))
-		} else {
-			problems = append(problems, experimentRow(agg, e))
+		rows := cmp.Or(map[reports.Verdict]*[]string{reports.Resilient: &resilient, reports.Advisory: &advisories, reports.Accepted: &accepted}[e.Worst.CountsAs()], &problems)
+		*rows = append(*rows, experimentRow(agg, e))
+		if e.Worst.Verdict != reports.Resilient {
 			details = append(details, codeBlock(describeOutcome(e.Outcome, options)))
 		}
+	}
+	for _, cause := range agg.Causes() {
+		causes = append(causes, "- "+code(describeCause(cause), maxLineWidth)+"\n")
 	}
 	for _, note := range agg.AllNotes() {
 		notes = append(notes, "- "+code(note, maxLineWidth)+"\n")
@@ -64,6 +72,9 @@ func Markdown(w io.Writer, agg *aggregate.Report) error {
 	md.baseline(agg.Baseline)
 	md.section("### Components\n\n| Component | Score | Verdicts |\n| --- | --: | --- |\n", components, componentsBytes, "")
 	md.section("### Not Resilient\n\n"+experimentsHeader, problems, problemsBytes, "")
+	md.section("### Shared causes\n\n", causes, causesBytes, "")
+	md.section("### Advisories\n\n"+experimentsHeader, advisories, excusedBytes, "")
+	md.section("### Accepted\n\n"+experimentsHeader, accepted, excusedBytes, "")
 	md.section("<details><summary>Diffs and hints</summary>\n", details, detailsBytes, "\n</details>\n")
 	md.section(fmt.Sprintf("<details><summary>%d Resilient</summary>\n\n", len(resilient))+experimentsHeader, resilient, resilientBytes, "\n</details>\n")
 	md.section("### Notes\n\n", notes, notesBytes, "")
@@ -103,7 +114,7 @@ func (md *markdown) baseline(baseline *aggregate.Comparison) {
 		if c.Kind == aggregate.Regressed {
 			kind = "**" + kind + "**"
 		}
-		changes = append(changes, row(kind, cell(c.ComponentName()), cell(c.Name), cell(target(c.Target)), c.Describe()))
+		changes = append(changes, row(kind, cell(c.ComponentName()), cell(c.Name), cell(target(c.Run.Target)), strings.TrimSpace(c.Describe()+" "+pipes.Replace(code(c.Blame(), maxLineWidth)))))
 	}
 	md.section("| Change | Component | Experiment | Target | How |\n| --- | --- | --- | --- | --- |\n", changes, changesBytes, "")
 }
@@ -113,7 +124,7 @@ func experimentRow(agg *aggregate.Report, e *aggregate.Experiment) string {
 	if codes := e.Codes(); len(codes) > 0 {
 		notes = append([]string{cell(strings.Join(codes, ", "))}, notes...)
 	}
-	return row(verdictLabel(e.Worst.Verdict), cell(e.ComponentName()), cell(e.Name), cell(target(e.Worst.Target)),
+	return row(verdictLabel(e.Worst.CountsAs()), cell(e.ComponentName()), cell(e.Name), cell(target(e.Worst.Target)),
 		score(e.Worst.Score), recovery(e.Outcome), strings.Join(notes, ", "))
 }
 

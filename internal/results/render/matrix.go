@@ -36,7 +36,7 @@ type matrixCell struct {
 }
 
 func columnOf(e *aggregate.Experiment) column {
-	return column{cmp.Or(e.TargetKind, "No target"), e.Worst.Type}
+	return column{cmp.Or(e.Worst.Target.Kind, "No target"), e.Worst.Type}
 }
 
 // newMatrix keeps the order of the entries within each cell, so that a full cell shows its worst ones.

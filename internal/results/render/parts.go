@@ -22,7 +22,7 @@ type Parts struct {
 
 // NewParts renders the cards of a report. The link function returns the URL of an experiment's details.
 func NewParts(agg *aggregate.Report, link func(*aggregate.Experiment) string) (parts Parts, err error) {
-	p := page{Report: agg, AllVerdicts: aggregate.Verdicts, Links: map[aggregate.ID]string{}}
+	p := page{Report: agg, AllVerdicts: aggregate.Standings, Links: map[aggregate.ID]string{}}
 	for _, experiment := range agg.WorstFirst() {
 		p.Links[experiment.ID] = link(experiment)
 		p.Entries = append(p.Entries, &entry{Experiment: experiment})

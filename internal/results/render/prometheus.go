@@ -29,9 +29,9 @@ func Prometheus(w io.Writer, agg *aggregate.Report) error {
 // The target's labels have a prefix, because a scrape sets `namespace` itself.
 var experimentLabels = []string{"operator", "component", "experiment", "target_group", "target_kind", "target_namespace", "target_name"}
 
-// labelValues takes the target's name from target, because the ID of a scanned experiment omits it.
-func labelValues(id aggregate.ID, target reports.Object, more ...string) []string {
-	values := append([]string{id.Operator, id.Component, id.Name, id.TargetGroup, id.TargetKind, id.TargetNamespace, target.Name}, more...)
+// labelValues leaves out the generated part of the target's name, which would start a new series every night.
+func labelValues(run *reports.Result, more ...string) []string {
+	values := append([]string{run.Operator, run.Component, run.Experiment, run.Target.Group(), run.Target.Kind, run.Target.Namespace, run.LastingTarget().Name}, more...)
 	for i, value := range values {
 		// The format has no \u escapes, so the backslash of one has to be quoted with the rest of the value.
 		values[i] = terminal.EscapeCommands(terminal.Sanitize(value))
@@ -61,15 +61,20 @@ func metrics(agg *aggregate.Report) *prometheus.Registry {
 		change     = perExperiment("baseline_change", "1 for the way in which the experiment differs from the baseline.", "change")
 		changes    = gauge("baseline_changes", "Experiments that differ from the baseline, by kind of change.", "change")
 		verdicts   = gauge("experiments", "Experiments by their latest verdict.", "verdict")
+		resilient  = gauge("resilient", "Resilient experiments, by whether the operator repaired the fault or the workload tolerated it.", "recovery")
+		missing    = gauge("baseline_missing_jobs", "Jobs of the baseline that have no results.")
+		build      = perExperiment("build_info", "1 for the build that the worst run tested.", "image", "commit")
 		unreadable = gauge("unreadable_files", "Result files that were left out.")
 	)
 	oneIf := map[bool]float64{true: 1}
 	for _, e := range agg.Experiments {
-		target := e.Worst.Target
-		labels := labelValues(e.ID, target)
-		verdict.WithLabelValues(labelValues(e.ID, target, string(e.Worst.Verdict))...).Set(1)
+		labels := labelValues(e.Worst)
+		verdict.WithLabelValues(labelValues(e.Worst, string(e.Worst.CountsAs()))...).Set(1)
 		for _, code := range e.Codes() {
-			violation.WithLabelValues(labelValues(e.ID, target, code)...).Set(1)
+			violation.WithLabelValues(labelValues(e.Worst, code)...).Set(1)
+		}
+		if tested := e.Worst.Build; tested.Image+tested.Commit != "" {
+			build.WithLabelValues(labelValues(e.Worst, tested.Image, tested.Commit)...).Set(1)
 		}
 		if e.Worst.Score != nil {
 			points.WithLabelValues(labels...).Set(float64(*e.Worst.Score))
@@ -86,16 +91,19 @@ func metrics(agg *aggregate.Report) *prometheus.Registry {
 			lastRun.WithLabelValues(labels...).Set(float64(began.Unix()))
 		}
 	}
-	for _, v := range aggregate.Verdicts {
+	for _, v := range aggregate.Standings {
 		verdicts.WithLabelValues(string(v)).Set(float64(agg.Verdicts[v]))
 	}
+	resilient.WithLabelValues(string(reports.Repaired)).Set(float64(agg.Repaired))
+	resilient.WithLabelValues(string(reports.Tolerated)).Set(float64(agg.Tolerated))
 	unreadable.WithLabelValues().Set(float64(len(agg.Unreadable)))
 	if agg.Baseline != nil {
+		missing.WithLabelValues().Set(float64(len(agg.Baseline.MissingJobs)))
 		for _, kind := range aggregate.ChangeKinds {
 			changes.WithLabelValues(string(kind)).Set(float64(agg.Baseline.Counts[kind]))
 		}
 		for _, c := range agg.Baseline.Changes {
-			change.WithLabelValues(labelValues(c.ID, c.Target, string(c.Kind))...).Set(1)
+			change.WithLabelValues(labelValues(c.Run, string(c.Kind))...).Set(1)
 		}
 	}
 	return registry

@@ -5,6 +5,7 @@ package render
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -38,31 +39,51 @@ func headline(agg *aggregate.Report) string {
 
 // coverage says how many runs and which days the report covers.
 func coverage(agg *aggregate.Report) string {
-	runs := phrase.Count(len(agg.Results), "run")
+	count := 0
+	for _, day := range agg.Days {
+		count += day.RunCount
+	}
+	runs := phrase.Count(count, "run")
 	if len(agg.Days) == 1 {
 		return runs + ", " + agg.LastDay().Date()
 	}
 	return fmt.Sprintf("%s over %d nights, %s to %s", runs, len(agg.Days), agg.Days[0].Date(), agg.LastDay().Date())
 }
 
-// origin names the first few clusters, each as quote returns it. It is empty if no result names its cluster.
-func origin(agg *aggregate.Report, quote func(string) string) string {
+// facts returns the lines that follow the totals. Text from users in them is as quote returns it.
+func facts(agg *aggregate.Report, quote func(string) string) (lines []string) {
+	if agg.Repaired+agg.Tolerated > 0 {
+		lines = append(lines, "Resilient: "+phrase.Recoveries(agg.Repaired, agg.Tolerated))
+	}
+	return slices.Concat(lines, firstFew("Cluster", agg.Clusters(), ", ", quote), firstFew("Build", agg.Builds(), "; ", quote))
+}
+
+// firstFew returns a line with the first few values, or nothing if there are none.
+func firstFew(noun string, values []string, separator string, quote func(string) string) []string {
 	const most = 3
-	clusters := agg.Clusters()
-	var names []string
-	for _, name := range clusters[:min(most, len(clusters))] {
-		names = append(names, quote(name))
+	var shown []string
+	for _, value := range values[:min(most, len(values))] {
+		shown = append(shown, quote(value))
 	}
-	switch text := strings.Join(names, ", "); {
-	case len(clusters) == 0:
-		return ""
-	case len(clusters) == 1:
-		return "Cluster: " + text
-	case len(clusters) > most:
-		return fmt.Sprintf("Clusters: %s and %d more", text, len(clusters)-most)
+	switch text := strings.Join(shown, separator); {
+	case len(values) == 0:
+		return nil
+	case len(values) == 1:
+		return []string{noun + ": " + text}
+	case len(values) > most:
+		return []string{fmt.Sprintf("%ss: %s and %d more", noun, text, len(values)-most)}
 	default:
-		return "Clusters: " + text
+		return []string{noun + "s: " + text}
 	}
+}
+
+// describeCause names a cause's failures.
+func describeCause(cause reports.Cause) string {
+	var names []string
+	for _, run := range cause.Results {
+		names = append(names, run.Experiment)
+	}
+	return fmt.Sprintf("%d failures, because %s: %s", len(names), cause.Text, phrase.Abridge(names))
 }
 
 func score(points *int) string {
@@ -93,6 +114,9 @@ func remarks(agg *aggregate.Report, e *aggregate.Experiment) []string {
 	var all []string
 	if e.Repeat.Flaky {
 		all = append(all, "flaky")
+	}
+	if e.Worst.Recovery == reports.Tolerated {
+		all = append(all, "tolerated")
 	}
 	if e.Worst.DryRun {
 		all = append(all, "dry run")

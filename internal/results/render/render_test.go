@@ -11,6 +11,7 @@ import (
 	"net/http/httptest"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -41,15 +42,20 @@ func written(t *testing.T, write func(io.Writer, *aggregate.Report) error, agg *
 func twoNights() *aggregate.Report {
 	again := sample.Run(1, "web", "Service", reports.Resilient)
 	again.UID, again.Repetition = "again", 2
-	agg := digested(
+	results := stored.Collection{Unreadable: []string{"cut.json was left out: it is cut short"}, Results: []reports.Result{
 		sample.Run(0, "web", "Service", reports.Resilient), sample.Run(0, "db", "Secret", reports.Resilient),
 		sample.Run(1, "web", "Service", reports.Degraded), again,
-		sample.Run(1, "db", "Service", reports.Failed), sample.Run(1, "db", "Role", reports.Inconclusive), sample.Run(1, "db", "Pod", reports.Skipped))
-	agg.Unreadable = []string{"cut.json was left out: it is cut short"}
-	agg.Compare(digested(
-		sample.Run(0, "web", "Service", reports.Resilient), sample.Run(0, "db", "Secret", reports.Failed),
-		sample.Run(0, "db", "Service", reports.Failed), sample.Run(0, "db", "Role", reports.Resilient), sample.Run(0, "db", "Lease", reports.Resilient)))
-	return agg
+		sample.Run(1, "db", "Service", reports.Failed), sample.Run(1, "db", "Role", reports.Inconclusive), sample.Run(1, "db", "Pod", reports.Skipped),
+		sample.Run(1, "cart", "Service", reports.Failed), sample.Run(1, "cart", "Role", reports.Failed), sample.Run(1, "cart", "Secret", reports.Degraded), sample.PodKills(1)[0],
+	}}
+	results.Results[2].Build = reports.Build{Image: "shop:v2", Commit: "4f2a9c1d03be77", JobURL: "https://ci.example/7"}
+	results.Results[4].Violations[0].Cause, results.Results[7].Violations[0].Cause = "the operator does not watch the Service kind", "the operator does not watch the Service kind"
+	results.Results[8].Violations[0].Accepted = &reports.Acceptance{Reason: "the resync brings it back"}
+	results.Results[9].Violations[0].Advisory = "no selector relies on that label"
+	return aggregate.Against(results, stored.Collection{Results: []reports.Result{
+		sample.Run(-1, "web", "Service", reports.Resilient), sample.Run(-1, "db", "Secret", reports.Failed),
+		sample.Run(-1, "db", "Service", reports.Failed), sample.Run(-1, "db", "Role", reports.Resilient), sample.Run(-1, "queue", "Lease", reports.Resilient),
+	}})
 }
 
 // saying returns a digest that has text in every place where a user's can be.
@@ -57,10 +63,13 @@ func saying(text string) *aggregate.Report {
 	run := sample.HostileRun(text)
 	earlier, dropped := run, run
 	earlier.StartedAt = run.StartedAt.AddDate(0, 0, -1)
-	dropped.Experiment += "2"
-	agg := aggregate.New(stored.Collection{Results: []reports.Result{earlier, run}, Notes: []string{text}, Unreadable: []string{text}})
-	agg.Compare(digested(dropped))
-	return agg
+	dropped.Experiment, dropped.Component, dropped.DryRun = text+"2", text, false
+	twin, good := run, earlier
+	twin.Experiment += "3"
+	good.Verdict, good.Violations = reports.Resilient, nil
+	dropped.UID, good.UID = "dropped", "good"
+	return aggregate.Against(stored.Collection{Results: []reports.Result{earlier, run, twin}, Notes: []string{text}, Unreadable: []string{text}},
+		stored.Collection{Results: []reports.Result{good, dropped}})
 }
 
 func TestGolden(t *testing.T) {
@@ -117,12 +126,13 @@ func TestJUnitKeepsTextAsText(t *testing.T) {
 func TestJUnitTellsNamesakesApartAndSkipsAScansRefusal(t *testing.T) {
 	refused := sample.Run(0, "web", "Service", reports.Refused)
 	scanned := refused
-	scanned.Scanned, scanned.Target.Namespace = true, "other"
-	suites := parsedJUnit(t, digested(refused, scanned))
-	cases := suites.Suites[0].Testcases
-	assert.Equal(t, cases[0].Name, cases[1].Name)
-	assert.Assert(t, cases[0].Classname != cases[1].Classname)
-	assert.Assert(t, cases[0].Skipped != nil && cases[1].Error != nil)
+	scanned.Scanned, scanned.Experiment = true, "delete-service-web"
+	one, other := sample.Run(0, "web", "Secret", reports.Failed), sample.Run(0, "web", "Secret", reports.Failed)
+	other.Target.Name = "other"
+	cases := parsedJUnit(t, digested(refused, scanned, one, other)).Suites[0].Testcases
+	assert.Equal(t, cases[1].Name, cases[2].Name)
+	assert.Assert(t, cases[1].Classname != cases[2].Classname)
+	assert.Assert(t, cases[0].Skipped != nil && cases[3].Error != nil)
 }
 
 func TestHTMLHasTheSameMarkupWhateverUsersSay(t *testing.T) {
@@ -214,11 +224,15 @@ func TestMarkdownFitsAComment(t *testing.T) {
 		}
 		agg.Notes = append(agg.Notes, strings.Repeat("`", 1000))
 	}
-	full := aggregate.New(agg)
-	full.Compare(twoNights())
-	got := written(t, Markdown, full)
+	for i := range 600 {
+		excused := sample.Run(0, fmt.Sprint("excused-", i), "Service", reports.Failed)
+		excused.Violations[0] = []reports.Violation{{Advisory: "harmless"}, {Accepted: &reports.Acceptance{}}, {Cause: fmt.Sprint(i / 6)}}[i%3]
+		excused.Score = new(1)
+		agg.Results = append(agg.Results, excused)
+	}
+	got := written(t, Markdown, aggregate.Against(agg, twoNights().Collection))
 	assert.Assert(t, len(got) < 65_536, len(got))
-	assert.Equal(t, strings.Count(got, "… and "), 7, "each section says what it left out")
+	assert.Equal(t, strings.Count(got, "… and "), 10, "each section says what it left out")
 	assert.Check(t, strings.Contains(got, "| ✗ Failed | `shop/z`"))
 }
 
@@ -276,4 +290,31 @@ func TestAReportNamesItsClusters(t *testing.T) {
 		assert.Check(t, cmp.Contains(written(t, c.write, agg), c.ofRun))
 	}
 	assert.Check(t, cmp.Contains(written(t, Summary, digested(east)), "Cluster: https://east\n"))
+}
+
+func TestAllFormatsHaveTheSameTotalsWithOrWithoutTheHistory(t *testing.T) {
+	history := []reports.Result{sample.Run(0, "web", "Service", reports.Resilient), sample.Run(0, "web", "Secret", reports.Resilient)}
+	tonight := []reports.Result{sample.Run(1, "web", "Service", reports.Resilient)}
+	for _, results := range [][]reports.Result{tonight, slices.Concat(history, tonight)} {
+		agg := aggregate.Against(stored.Collection{Results: results}, stored.Collection{Results: history})
+		says := map[string][]string{
+			"summary": {"1 of 1 experiment", "1 no longer run"}, "markdown": {"1 of 1 experiment", "1 no longer run"},
+			"html": {"1 of 1 experiment", "1 no longer run", "2 nights"}, "junit": {`tests="1"`, "1 no longer run"},
+			"json":       {`"experiments": 1,`, `"change": "dropped"`},
+			"prometheus": {`experiments{verdict="Resilient"} 1`, `baseline_changes{change="dropped"} 1`},
+		}
+		for _, format := range Formats {
+			assert.Check(t, len(says[format.Name]) > 0)
+			for _, text := range says[format.Name] {
+				assert.Check(t, cmp.Contains(written(t, format.Write, agg), text))
+			}
+		}
+	}
+}
+
+func TestSevenNightsOfPodKillsAreOneTrend(t *testing.T) {
+	page := written(t, HTML, digested(sample.PodKills(7)...))
+	assert.Equal(t, strings.Count(page, `<details class="entry"`), 1)
+	assert.Equal(t, strings.Count(page, "Recovery time over 7 nights"), 1)
+	assert.Check(t, cmp.Contains(page, "0 repaired by the operator, 1 tolerated by the workload"))
 }

@@ -65,8 +65,7 @@ func timeReport(b *testing.B, dir string) float64 {
 	start := time.Now()
 	collection, err := stored.Reader{}.Read(dir)
 	assert.NilError(b, err)
-	agg := aggregate.New(collection)
-	agg.Compare(aggregate.New(collection))
+	agg := aggregate.Against(collection, collection)
 	for _, format := range Formats {
 		assert.NilError(b, format.Write(io.Discard, agg))
 	}

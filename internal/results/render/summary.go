@@ -31,8 +31,11 @@ func Summary(w io.Writer, agg *aggregate.Report) error {
 	}
 	line(terminal.Bold, title)
 	line("", phrase.Tally(agg.Verdicts)+" ("+coverage(agg)+")")
-	if text := origin(agg, terminal.Sanitize); text != "" {
+	for _, text := range facts(agg, terminal.Sanitize) {
 		line("", text)
+	}
+	if text := agg.Baseline.Missing(); text != "" {
+		line(terminal.Red, "INCOMPLETE: "+text)
 	}
 	for _, run := range agg.Incomplete() {
 		line(terminal.Red, "NOT BACK AS IT WAS: "+describeIncompleteRevert(run))
@@ -41,12 +44,18 @@ func Summary(w io.Writer, agg *aggregate.Report) error {
 		fmt.Fprintln(out)
 		line(terminal.Bold, "Against the baseline: "+agg.Baseline.Describe())
 		if len(agg.Baseline.Changes) > 0 {
-			table(changeRows(agg.Baseline), "CHANGE", "COMPONENT", "EXPERIMENT", "TARGET", "HOW")
+			table(changeRows(agg.Baseline), "CHANGE", "COMPONENT", "EXPERIMENT", "TARGET", "HOW", "BUILD")
 		}
 	}
 	fmt.Fprintln(out)
 	table(experimentRows(agg), "VERDICT", "COMPONENT", "EXPERIMENT", "TARGET", "SCORE", "RECOVERY", "REMARKS")
 	options := reports.TextOptions{Color: color, Clusters: len(agg.Clusters()) > 1}
+	for i, cause := range agg.Causes() {
+		if i == 0 {
+			fmt.Fprintln(out)
+		}
+		line(terminal.Red, describeCause(cause))
+	}
 	for _, experiment := range agg.WorstFirst() {
 		if experiment.Worst.Verdict != reports.Resilient {
 			fmt.Fprint(out, "\n", describeOutcome(experiment.Outcome, options))
@@ -67,7 +76,7 @@ func changeRows(baseline *aggregate.Comparison) [][]terminal.Span {
 	for _, c := range baseline.Changes {
 		rows = append(rows, []terminal.Span{
 			{Style: styles[c.Kind], Text: c.Kind.Describe()},
-			{Text: c.ComponentName()}, {Text: c.Name}, {Text: target(c.Target)}, {Text: c.Describe()},
+			{Text: c.ComponentName()}, {Text: c.Name}, {Text: target(c.Run.Target)}, {Text: c.Describe()}, {Text: c.Blame()},
 		})
 	}
 	return rows
@@ -76,9 +85,9 @@ func changeRows(baseline *aggregate.Comparison) [][]terminal.Span {
 func experimentRows(agg *aggregate.Report) [][]terminal.Span {
 	var rows [][]terminal.Span
 	for _, e := range agg.Experiments {
-		_, style := phrase.VerdictSymbol(e.Worst.Verdict)
+		_, style := phrase.VerdictSymbol(e.Worst.CountsAs())
 		rows = append(rows, []terminal.Span{
-			{Style: style, Text: verdictLabel(e.Worst.Verdict)},
+			{Style: style, Text: verdictLabel(e.Worst.CountsAs())},
 			{Text: e.ComponentName()}, {Text: e.Name}, {Text: target(e.Worst.Target)},
 			{Text: score(e.Worst.Score)}, {Text: recovery(e.Outcome)},
 			{Text: strings.Join(append(e.Codes(), remarks(agg, e)...), ", ")},

@@ -23,6 +23,8 @@ const maxFileBytes = 256 << 20
 // entryLimits reaches down to the diff of a violation.
 var entryLimits = density.JSONLimits{Records: 250_000, Depth: 6}
 
+var errNotAReport = errors.New("it is not a " + reports.Kind)
+
 // decode reads one report, or several that were concatenated.
 func decode(content io.Reader, limit int64) ([]reports.Report, error) {
 	limited := &io.LimitedReader{R: content, N: limit + 1}
@@ -52,7 +54,7 @@ func decode(content io.Reader, limit int64) ([]reports.Report, error) {
 		case document.Kind == reports.Kind && document.APIVersion != reports.APIVersion:
 			return nil, fmt.Errorf("its format is %.80q and this version reads %q; use a newer operator-chaos", document.APIVersion, reports.APIVersion)
 		case document.Kind != reports.Kind:
-			return nil, errors.New("it is not a " + reports.Kind)
+			return nil, errNotAReport
 		case err != nil:
 			return nil, fmt.Errorf("it is damaged: %w", err)
 		}

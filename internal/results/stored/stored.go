@@ -24,6 +24,8 @@ type Collection struct {
 	Notes []string
 	// Unreadable names each file that was left out, and says why.
 	Unreadable []string
+	// Damaged counts those of them that may have held results.
+	Damaged int
 }
 
 // Reader reads stored results.
@@ -138,6 +140,9 @@ func (m *merger) add(name string, content io.Reader) {
 }
 
 func (m *merger) skip(name string, err error) {
+	if !errors.Is(err, errNotAReport) {
+		m.Damaged++
+	}
 	m.Unreadable = append(m.Unreadable, fmt.Sprintf("%s was left out: %v", name, phrase.WithoutPath(err)))
 }
 

@@ -40,7 +40,7 @@ func TestMain(m *testing.M) {
 	os.Exit(sandboxtest.MainWith(m, sandbox.Options{EnforceOwnerRights: true},
 		sandboxtest.CustomKind("example.com", "Database", "Namespaced"), sandboxtest.CustomKind("example.com", "Report", "Namespaced"),
 		sandboxtest.CustomKind("example.com", "Platform", "Cluster"), sandboxtest.CustomKind("example.com", "Converted", "Cluster"),
-		sandboxtest.CustomKind("snapshot.storage.k8s.io", "VolumeSnapshot", "Namespaced")))
+		sandboxtest.CustomKind("example.com", "ServiceMonitor", "Namespaced"), sandboxtest.CustomKind("snapshot.storage.k8s.io", "VolumeSnapshot", "Namespaced")))
 }
 
 const (

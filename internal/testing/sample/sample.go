@@ -31,7 +31,7 @@ func Run(day int, component, kind string, verdict reports.Verdict) reports.Resul
 	switch verdict {
 	case reports.Resilient:
 		run.Score, run.RecoverySeconds, run.ReconcileCycles, run.CyclesFrom = new(100), new(0.018), new(1), "metrics"
-		run.DurationSeconds = 2.1
+		run.Recovery, run.DurationSeconds = reports.Repaired, 2.1
 		run.Timeline = deleted
 		run.Timeline = append(run.Timeline, reports.Event{Seconds: 0.018, Event: target + " is back", Kind: reports.RightEvent})
 	case reports.Degraded:
@@ -58,6 +58,20 @@ func Run(day int, component, kind string, verdict reports.Verdict) reports.Resul
 	return run
 }
 
+// PodKills returns three runs of one experiment for each night. No two have the same pod, and no two nights the same namespace.
+func PodKills(nights int) (runs []reports.Result) {
+	const letters = "bcdfghjklmnpqrstvwxz2456789"
+	for i := range 3 * nights {
+		run := Run(i/3, "web", "Pod", reports.Resilient)
+		run.UID, run.Type, run.Recovery = fmt.Sprint("kill-", i), "PodKill", reports.Tolerated
+		run.Target.Namespace, run.Target.Name = fmt.Sprint("ci-", i/3), fmt.Sprintf("web-7d9f8c6b%c-x2k4%c", letters[i/3%len(letters)], letters[i%len(letters)])
+		// The first nights are as an earlier version stored them.
+		run.GeneratedName = i >= 6
+		runs = append(runs, run)
+	}
+	return runs
+}
+
 // Hostile is text that would act as markup or as control codes in each output format, unless it is escaped.
 const Hostile = "\x1b]0;title\a\x1b[2J\r\n# heading\n\x00\u009b\u202e\ufffe\xff</details></style></title><script>alert(1)</script>" +
 	"<img src=x onerror=\"alert(1)\"> ]]> &amp; ``` `@everyone [link](x:y) | \\| {a=\"b\"} 1"
@@ -68,11 +82,12 @@ func HostileRun(text string) reports.Result {
 	quoted, _ := json.Marshal(text) // A string always has a JSON form.
 	return reports.Result{
 		UID: text, Experiment: text, Operator: text, Component: "c" + text, Type: text, Target: object, Cluster: text, Source: text, Repetition: 1,
+		Build: reports.Build{Image: text, Commit: text, JobURL: text}, Job: text, Step: text,
 		Verdict: reports.Failed, Reason: text, Score: new(0), RecoverySeconds: new(1.0), ReconcileCycles: new(1), CyclesFrom: text,
 		Violations: []reports.Violation{{
-			Code: reports.Code(text), Message: text, Hint: text,
+			Code: reports.Code(text), Message: text, Hint: text, Cause: text,
 			Diff: []reports.Difference{{Path: text, Before: quoted, After: quoted}},
-		}},
+		}, {Code: reports.Code(text), Advisory: text, Accepted: &reports.Acceptance{Reason: text, Expires: text}}},
 		Notes: []string{text}, DryRun: true, Plan: []reports.Step{{Action: text, Object: object}},
 		Revert: reports.Incomplete, Backup: &reports.Backup{Namespace: text, Name: text, Reason: text, Command: text},
 		StartedAt: FirstDay, Timeline: []reports.Event{{Event: text, Kind: reports.EventKind(text)}},

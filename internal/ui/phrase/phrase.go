@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -110,6 +111,10 @@ func VerdictSymbol[Verdict ~string](verdict Verdict) (string, terminal.Style) {
 		return "!", terminal.Yellow
 	case "Failed":
 		return "✗", terminal.Red
+	case "Accepted":
+		return "≈", terminal.Cyan
+	case "Advisory":
+		return "i", terminal.Cyan
 	case "Refused":
 		return "⊘", terminal.Cyan
 	case "Skipped":
@@ -137,10 +142,20 @@ func Verdicts[Verdict ~string]() []Verdict {
 	return []Verdict{"Resilient", "Degraded", "Failed", "Inconclusive", "Refused", "Skipped"}
 }
 
+// Standings returns all that a result can count as, in the order in which reports list them.
+func Standings[Verdict ~string]() []Verdict {
+	return slices.Insert(Verdicts[Verdict](), 3, "Accepted", "Advisory")
+}
+
+// Recoveries says what some Resilient verdicts show.
+func Recoveries(repaired, tolerated int) string {
+	return fmt.Sprintf("%d repaired by the operator, %d tolerated by the workload", repaired, tolerated)
+}
+
 // Tally formats counts of verdicts: "3 Resilient, 1 Failed".
 func Tally[Verdict ~string](counts map[Verdict]int) string {
 	var parts []string
-	for _, verdict := range Verdicts[Verdict]() {
+	for _, verdict := range Standings[Verdict]() {
 		if n := counts[verdict]; n > 0 {
 			parts = append(parts, strconv.Itoa(n)+" "+string(verdict))
 		}

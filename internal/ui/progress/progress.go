@@ -186,8 +186,8 @@ func (p *Progress) countdown(run reports.Progress, format string) string {
 
 func (p *Progress) finished(run reports.Progress) string {
 	result := run.Result
-	symbol, style := phrase.VerdictSymbol(result.Verdict)
-	outcome := string(result.Verdict)
+	symbol, style := phrase.VerdictSymbol(result.CountsAs())
+	outcome := string(result.CountsAs())
 	if result.DryRun && result.Verdict == reports.Skipped && !result.Interrupted {
 		symbol, outcome = "○", "planned"
 	}

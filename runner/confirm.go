@@ -1,0 +1,65 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/operator-chaos/operator-chaos/internal/engine/scheduler"
+	"github.com/operator-chaos/operator-chaos/internal/engine/trace"
+	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
+	"github.com/operator-chaos/operator-chaos/reports"
+)
+
+// needsConfirming is false for a repetition, which is there to show flakiness, and for a run that left something
+// different, since a second fault could lose more.
+func needsConfirming(r reports.Result) bool {
+	return r.CountsAs().Fails() && r.Repetition == 0 && r.Backup == nil && r.Revert != reports.Incomplete
+}
+
+// confirm runs a failed job again, because the test before it may have left the operator busy or in back-off. It returns the result that stands.
+func (j *job) confirm(ctx context.Context, turn *scheduler.Turn, options SuiteOptions, first reports.Result, firstWrite time.Time) (reports.Result, time.Time) {
+	j.options.Progress(reports.Progress{UID: first.UID, Experiment: first.Experiment, Message: "running it again, to confirm the failure"})
+	if !j.coolDown(ctx, time.Now().Add(options.Cooldown)) || ctx.Err() != nil {
+		return withNote(first, "not confirmed, because the suite was interrupted"), firstWrite
+	}
+	keepFirstTrace := j.setTraceAside(first)
+	ctx, cancel := cluster.WithNamedTimeout(ctx, "the experiment's timeout", options.Timeout)
+	defer cancel()
+	j.replan(ctx)
+	second, lastWrite := j.execute(ctx, turn, firstWrite)
+	if lastWrite.IsZero() {
+		lastWrite = firstWrite
+	}
+	found := first.Violations[0]
+	switch {
+	case second.CountsAs().Fails():
+		second = withNote(second, "confirmed: it failed twice in a row")
+	case second.Verdict.Judged() || second.Revert == reports.Incomplete || second.Backup != nil:
+		second = withNote(second, fmt.Sprintf("a first try was %s (%s: %s), which an earlier test may have caused; --repeat shows whether it is flaky", first.Verdict, found.Code, found.Message))
+	default:
+		keepFirstTrace()
+		first.Interrupted = second.Interrupted
+		return withNote(first, fmt.Sprintf("not confirmed, because a second try was %s: %s", second.Verdict, second.Reason)), lastWrite
+	}
+	second.DurationSeconds, second.StartedAt = second.DurationSeconds+second.StartedAt.Sub(first.StartedAt).Round(time.Millisecond).Seconds(), first.StartedAt
+	return second, lastWrite
+}
+
+func withNote(r reports.Result, note string) reports.Result {
+	r.Notes = append(slices.Clip(r.Notes), note)
+	return r
+}
+
+// setTraceAside gives the first try's trace a name that `judge` passes over in a folder. The function that it returns undoes that.
+func (j *job) setTraceAside(first reports.Result) (putBack func()) {
+	if j.options.TraceDir == "" {
+		return func() {}
+	}
+	// If these fail, the folder has the second try's trace.
+	path := trace.Path(j.options.TraceDir, first)
+	_ = os.Rename(path, path+".first")
+	return func() { _ = os.Rename(path+".first", path) }
+}
