@@ -240,7 +240,7 @@ func TestKeptBackupStaysWhileItsObjectIsWrong(t *testing.T) {
 	right := fmt.Sprintf(`{"apiVersion":"v1","kind":"ConfigMap","metadata":{"namespace":%q,"name":"settings"},"data":{"mode":"right"}}`, s.namespace)
 	for name, value := range map[string]string{"kept-a": "mended since", "kept-b": "wrong"} {
 		s.plant(s.namespace, orphan(name, s.namespace, deletedConfigMap(s.namespace, "settings"), fmt.Sprintf(`"kept":"why","expires":"2020-01-01T00:00:00Z",
-"standards":[{"occasion":"Delete","mistake":{"action":"Patch","target":{"fate":"restore","object":%s},"edits":[{"path":["data","mode"],"injected":%q}]}}],`, right, value)))
+"standards":[{"occasion":"Delete","mistake":{"action":"Patch","target":{"fate":"restore","object":%s},"edits":[{"path":[{"key":"data"},{"key":"mode"}],"injected":%q}]}}],`, right, value)))
 	}
 
 	s.clean("Kept Removed", "Kept Left")

@@ -187,7 +187,10 @@ func (s *submission) reportOf(d experiments.Document, run api.Run) reports.Repor
 		if rest, ours := strings.CutPrefix(result.Experiment, run.Name); ours {
 			result.Experiment, result.Source = d.Metadata.Name+rest, d.Source
 		}
-		s.flags.runner.Annotate(result)
+		build := s.flags.runner.Build
+		build.Image = cmp.Or(build.Image, result.Build.Image)
+		result.Job, result.Build = s.flags.runner.Job, build
+		s.flags.accept.mark(result)
 	}
 	return report
 }

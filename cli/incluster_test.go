@@ -106,7 +106,7 @@ func TestInCluster(t *testing.T) {
 }
 
 func TestAResultFromTheControllerNamesTheClusterThatItRanOn(t *testing.T) {
-	s := &submission{app: newApp(t.Context())}
+	s := &submission{app: newApp(t.Context()), flags: &suiteFlags{}}
 	s.connection.resolved.Store(&endpoint{config: &rest.Config{Host: "https://near.example"}})
 	var run api.Run
 	run.Status.Results = []reports.Result{{}, {Cluster: "https://far.example"}}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -26,14 +25,13 @@ type suiteFlags struct {
 	output    output
 	reportDir string
 	accept    acceptFlag
-	// image is --operator-image.
-	image string
 	// table makes the text output start with a table of verdicts.
 	table bool
 }
 
 func (f *suiteFlags) add(cmd *cobra.Command) {
 	f.runner.Settle, f.suite.Parallel, f.suite.Repeat = runner.DefaultSettle, 1, 1
+	f.runner.Build = buildFromCI()
 	addSafetyFlags(cmd, &f.runner)
 	durationFlag(cmd, &f.runner.Settle, "settle", "how long everything must stay correct before a run ends")
 	numberFlag(cmd, &f.suite.Parallel, "parallel", 1, 1000, "how many experiments run at once; those under one owner always run one at a time")
@@ -44,7 +42,7 @@ func (f *suiteFlags) add(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.suite.FailFast, "fail-fast", false, "start no more experiments once one has not passed")
 	cmd.Flags().StringVar(&f.reportDir, "report-dir", "", "also store the results as a new JSON file in this `folder`")
 	cmd.Flags().StringVar(&f.runner.TraceDir, "trace", "", "save the trace of each run in this `folder`, for the judge command")
-	cmd.Flags().StringVar(&f.image, "operator-image", "", "the operator's `image`, for the results (default what the cluster shows)")
+	cmd.Flags().StringVar(&f.runner.Build.Image, "operator-image", "", "the operator's `image`, for the results (default what the cluster shows)")
 	f.addResultFlags(cmd)
 }
 
@@ -53,15 +51,6 @@ func (f *suiteFlags) addResultFlags(cmd *cobra.Command) {
 	choiceFlag(cmd, &f.failOn, "fail-on", "", "the least severe verdict that exits with 1", "degraded", "failed", "never")
 	f.accept.add(cmd)
 	f.output.addFlag(cmd)
-}
-
-// annotator returns the function that adds to a result what only the command knows.
-func (f *suiteFlags) annotator() func(*reports.Result) {
-	job, ci := runid.New(), buildFromCI()
-	return func(result *reports.Result) {
-		result.Job, result.Build = job, reports.Build{Image: cmp.Or(f.image, result.Build.Image), Commit: ci.Commit, JobURL: ci.JobURL}
-		f.accept.mark(result)
-	}
 }
 
 func (f *suiteFlags) exitCode(report reports.Report) int {
@@ -96,7 +85,7 @@ func (a *app) newSuiteRunner(f *suiteFlags) (*runner.Runner, error) {
 	if err := f.accept.read(); err != nil {
 		return nil, err
 	}
-	f.runner.Annotate = f.annotator()
+	f.runner.Accept, f.runner.Job = f.accept.mark, runid.New()
 	if f.runner.DryRun {
 		f.runner.Progress = discardProgress
 	}

@@ -117,7 +117,7 @@ func (r jobRun) nextNight(t *testing.T) string {
 	return workspace
 }
 
-func TestNightlyProducesThePageAndFailsOnRegressionsAlone(t *testing.T) {
+func TestNightlyProducesThePageAndFailsOnlyOnWhatIsNew(t *testing.T) {
 	t.Parallel()
 	namespace := sandboxtest.Namespace(t)
 	deploy(t, namespace, map[string]refoperator.Spec{"web": {Bugs: []refoperator.Bug{refoperator.MissingWatch}}})
@@ -136,11 +136,13 @@ func TestNightlyProducesThePageAndFailsOnRegressionsAlone(t *testing.T) {
 	assert.Check(t, cmp.Contains(knownGap.summary, "NotRecreated"))
 
 	apps := dynamic.NewForConfigOrDie(sandboxtest.Shared(t).Config()).Resource(schema.GroupVersionResource{Group: "demo.operatorchaos.io", Version: "v1", Resource: "webapps"})
-	_, err := apps.Namespace(namespace).Patch(t.Context(), "web", types.MergePatchType, []byte(`{"spec":{"bugs":["DropOwner"]}}`), metav1.PatchOptions{})
+	app, err := apps.Namespace(namespace).Patch(t.Context(), "web", types.MergePatchType, []byte(`{"spec":{"bugs":null}}`), metav1.PatchOptions{})
 	assert.NilError(t, err)
+	// The operator will not bring this back.
+	sandboxtest.Apply(t, namespace, fmt.Sprintf(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: gap, %s}}`, sandboxtest.OwnedBy(app)))
 	changed := runJob(t, "nightly.yml", "scan", knownGap.nextNight(t), settings)
 	changed.assertFailed(t, "Compare")
-	assert.Check(t, cmp.Contains(changed.summary, "1 regressed, 1 fixed"))
+	assert.Check(t, cmp.Contains(changed.summary, "0 regressed, 1 fixed, 1 new"))
 	assert.Check(t, strings.Contains(read(t, changed.workspace, "chaos.html"), "Trends <small>3 nights"))
 }
 

@@ -29,23 +29,17 @@ func (j *job) confirm(ctx context.Context, turn *scheduler.Turn, options SuiteOp
 	ctx, cancel := cluster.WithNamedTimeout(ctx, "the experiment's timeout", options.Timeout)
 	defer cancel()
 	j.replan(ctx)
+	j.firstTry = &reports.Violation{Code: first.Violations[0].Code, Message: first.Violations[0].Message}
 	second, lastWrite := j.execute(ctx, turn, firstWrite)
 	if lastWrite.IsZero() {
 		lastWrite = firstWrite
 	}
-	found := first.Violations[0]
-	switch {
-	case second.CountsAs().Fails():
-		second = withNote(second, "confirmed: it failed twice in a row")
-	case second.Verdict.Judged() || second.Revert == reports.Incomplete || second.Backup != nil:
-		second = withNote(second, fmt.Sprintf("a first try was %s (%s: %s), which an earlier test may have caused; --repeat shows whether it is flaky", first.Verdict, found.Code, found.Message))
-	default:
-		keepFirstTrace()
-		first.Interrupted = second.Interrupted
-		return withNote(first, fmt.Sprintf("not confirmed, because a second try was %s: %s", second.Verdict, second.Reason)), lastWrite
+	if second.Verdict.Judged() || second.Revert == reports.Incomplete || second.Backup != nil {
+		return second, lastWrite
 	}
-	second.DurationSeconds, second.StartedAt = second.DurationSeconds+second.StartedAt.Sub(first.StartedAt).Round(time.Millisecond).Seconds(), first.StartedAt
-	return second, lastWrite
+	keepFirstTrace()
+	first.Interrupted = second.Interrupted
+	return withNote(first, fmt.Sprintf("not confirmed, because a second try was %s: %s", second.Verdict, second.Reason)), lastWrite
 }
 
 func withNote(r reports.Result, note string) reports.Result {

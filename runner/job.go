@@ -38,6 +38,8 @@ type job struct {
 	// images is shared by the jobs of a suite, and only their failures are confirmed.
 	images  *observe.Images
 	inSuite bool
+	// firstTry is what the job is being run again to confirm.
+	firstTry *reports.Violation
 
 	// planned is nil until the job has been planned. view keeps its namespace watched from then on.
 	planned *fault.Fault
@@ -63,6 +65,7 @@ func (r *Runner) newJob(experiment experiments.Experiment) *job {
 		UID: runid.New(), Experiment: experiment.Metadata.Name, Source: experiment.Source,
 		Operator: spec.Target.Operator, Component: spec.Target.Component, Type: spec.Injection.Type,
 		Target: reports.Object{APIVersion: parameters["apiVersion"], Kind: parameters["kind"], Namespace: cmp.Or(parameters["namespace"], j.request.Namespace), Name: parameters["name"]},
+		Job:    r.options.Job, Build: r.options.Build,
 		DryRun: r.options.DryRun || spec.BlastRadius.DryRun,
 		Revert: reports.NotNeeded, StartedAt: time.Now().UTC(),
 	}
@@ -124,7 +127,7 @@ func (j *job) closeView() {
 // execute runs the job's scenario once. Whatever goes wrong is in the result.
 func (j *job) execute(ctx context.Context, turn *scheduler.Turn, quietSince time.Time) (result reports.Result, lastWrite time.Time) {
 	config := j.executorConfig(j.result, *j.planned)
-	config.QuietSince, config.Images = quietSince, j.images
+	config.QuietSince, config.Images, config.FirstTry = quietSince, j.images, j.firstTry
 	e := executor.New(config)
 	defer e.Close()
 	switch {
@@ -141,7 +144,7 @@ func (j *job) execute(ctx context.Context, turn *scheduler.Turn, quietSince time
 		_ = e.Do(ctx, scenario.Recover(e.Fault.Experiment.Spec)...)
 	}
 	result, j.activeUntil = e.Finish(turn.Beside()), e.ActiveUntil
-	j.options.Annotate(&result)
+	j.options.Accept(&result)
 	// A suite keeps the result, and need not keep the objects.
 	j.planned = nil
 	return result, e.LastWrite()
@@ -153,7 +156,6 @@ func (j *job) neverStarted(verdict reports.Verdict, reason string, interrupted b
 	e := executor.New(j.executorConfig(j.result, fault.Fault{}))
 	e.Stop(verdict, trace.Quoted.With(reason), interrupted)
 	j.result = e.Finish("")
-	j.options.Annotate(&j.result)
 	if j.announced {
 		j.announceResult()
 	}
@@ -165,7 +167,7 @@ func (j *job) announceResult() {
 
 func (r *Runner) executorConfig(run reports.Result, planned fault.Fault) executor.Config {
 	o := r.options
-	run.Cluster = r.client.Server()
+	run.Cluster, run.Job, run.Build = r.client.Server(), o.Job, o.Build
 	return executor.Config{
 		Run: run, Fault: planned, Store: r.store, Actor: o.Custody.Actor, JournalElsewhere: o.Custody.Elsewhere,
 		Settle: o.Settle, Diagnose: o.Diagnose, Progress: o.Progress, Record: o.Record, TraceDir: o.TraceDir,

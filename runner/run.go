@@ -45,9 +45,7 @@ func (r *Runner) StatusCheck(ctx context.Context, run reports.Result, checks exp
 	e := executor.New(config)
 	defer e.Close()
 	_ = e.Do(ctx, probe)
-	result := e.Finish("")
-	r.options.Annotate(&result)
-	return result
+	return e.Finish("")
 }
 
 func (j *job) runAlone(ctx context.Context, ticket Ticket) reports.Result {

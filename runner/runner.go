@@ -48,8 +48,12 @@ type Options struct {
 	// Custody is for this module's controller and dashboard. Other programs leave it zero.
 	Custody Custody
 
-	// Annotate, if set, may add to each result before anything else sees it. A violation that it marks as accepted does not fail a suite.
-	Annotate func(*reports.Result)
+	// Job and Build go into each result. If Build has no image, each run looks for that in the cluster.
+	Job   string
+	Build reports.Build
+
+	// Accept may mark a result's violations as accepted, before anything else sees it. Those do not fail a suite.
+	Accept func(*reports.Result)
 	// Progress is told what each run is doing, and Record of each change of a
 	// fault's state. All three are called from many goroutines.
 	Progress func(reports.Progress)
@@ -92,8 +96,8 @@ func (r *Runner) With(options Options) *Runner {
 	if options.Progress == nil {
 		options.Progress = func(reports.Progress) {}
 	}
-	if options.Annotate == nil {
-		options.Annotate = func(*reports.Result) {}
+	if options.Accept == nil {
+		options.Accept = func(*reports.Result) {}
 	}
 	if options.Record == nil {
 		options.Record = func(reports.Transition) {}

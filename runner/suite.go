@@ -62,7 +62,6 @@ func (r *Runner) repeated(experiment experiments.Experiment, options SuiteOption
 
 func (j *job) skip(reason string) {
 	j.result.Verdict, j.result.Reason, j.result.DryRun = reports.Skipped, reason, false
-	j.options.Annotate(&j.result)
 }
 
 func (r *Runner) runJobs(ctx context.Context, jobs []*job, options SuiteOptions) reports.Report {

@@ -216,11 +216,18 @@ func TestSuiteCoolsDown(t *testing.T) {
 func TestSuiteRepeatsAndFindsFlakiness(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)
-	// It loses the label once, and has none to lose the second time.
-	l.deploy("web", withBugs(refoperator.DropLabels))
-	report := l.runner(runner.Options{}).Suite(t.Context(), []experiments.Experiment{deletion("ConfigMap", "web-config", 5*time.Second)}, runner.SuiteOptions{Repeat: 2, Parallel: 2})
+	l.deploy("web", withBugs(refoperator.MissingWatch))
+	// The operator is woken by chance during the second fault only.
+	var faults atomic.Int32
+	wake := func(transition reports.Transition) {
+		if transition.State == reports.FaultActive && faults.Add(1) == 2 {
+			sandboxtest.Apply(t, l.namespace, fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, metadata: {name: wake,
+  ownerReferences: [{apiVersion: demo.operatorchaos.io/v1, kind: WebApp, name: web, uid: %q, controller: true}]}}`, l.find("WebApp", "web").GetUID()))
+		}
+	}
+	report := l.runner(runner.Options{Record: wake}).Suite(t.Context(), []experiments.Experiment{deletion("Service", "web", 5*time.Second)}, runner.SuiteOptions{Repeat: 2, Parallel: 2})
 
-	assertVerdicts(t, report, reports.Degraded, reports.Resilient)
+	assertVerdicts(t, report, reports.Failed, reports.Resilient)
 	first, second := report.Results[0], report.Results[1]
 	assert.Check(t, first.Repetition == 1 && second.Repetition == 2 && first.UID != second.UID)
 	repeat := reports.NewRepeat(report.Results...)

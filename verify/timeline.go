@@ -4,6 +4,7 @@ package verify
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -16,11 +17,12 @@ import (
 // Timeline is what a trace says so far. The executor adds each event as it records it, and `judge` those of a file.
 type Timeline struct {
 	// result holds what the trace states outright: the run's names, its plan, its notes and its revert.
-	result reports.Result
-	step   scenario.Step
-	stepAt time.Duration
-	stop   *trace.Stop
-	beside *trace.Fact
+	result   reports.Result
+	step     scenario.Step
+	stepAt   time.Duration
+	stop     *trace.Stop
+	beside   *trace.Fact
+	firstTry *reports.Violation
 
 	seen seenObjects
 	// armed is set by the baseline, and fault once the API server has confirmed the injection.
@@ -45,6 +47,8 @@ func (t *Timeline) Add(e trace.Event) {
 		t.result = e.Started.Run
 	case e.Planned != nil:
 		t.result.Target, t.result.Plan, t.result.GeneratedName = e.Planned.Target, e.Planned.Plan, e.Planned.GeneratedName
+	case e.FirstTry != nil:
+		t.firstTry = e.FirstTry
 	case e.Image != "":
 		t.result.Build.Image = e.Image
 	case e.Step != nil:
@@ -103,6 +107,13 @@ func (t *Timeline) Result() reports.Result {
 	}
 	if t.beside != nil && result.Score != nil {
 		result.Notes = append(slices.Clip(result.Notes), t.beside.String())
+	}
+	if first := t.firstTry; first != nil {
+		note := fmt.Sprintf("a first try failed (%s: %s), which an earlier test may have caused; --repeat shows whether it is flaky", first.Code, first.Message)
+		if result.Verdict.Fails() {
+			note = "confirmed: it failed twice in a row"
+		}
+		result.Notes = append(slices.Clip(result.Notes), note)
 	}
 	return result
 }

@@ -35,6 +35,8 @@ type Config struct {
 	// QuietSince is the last write of an earlier run that may have woken the same operator.
 	QuietSince time.Time
 	Guard      Guard
+	// FirstTry is set if the run is to confirm that violation.
+	FirstTry *reports.Violation
 	// Images may be shared by the runs of a suite.
 	Images *observe.Images
 
@@ -81,6 +83,9 @@ func New(config Config) *Executor {
 		e.traceFile, e.traceErr = trace.Create(e.TraceDir, e.Run)
 	}
 	e.record(trace.Event{Started: &trace.Started{Version: trace.FormatVersion, Run: e.Run}})
+	if e.FirstTry != nil {
+		e.record(trace.Event{FirstTry: e.FirstTry})
+	}
 	return e
 }
 

@@ -18,6 +18,9 @@ import (
 // This file looks up what a result says besides its verdict. None of it can fail a run.
 
 func (e *Executor) findImage(ctx context.Context, _ scenario.Step) error {
+	if e.Run.Build.Image != "" {
+		return nil
+	}
 	if image := e.Images.Find(ctx, e.Fault.Client, e.Fault.Experiment, e.Fault.Namespace, e.Fault.Changes); image != "" {
 		e.record(trace.Event{Image: image})
 	}

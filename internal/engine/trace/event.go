@@ -36,6 +36,8 @@ type Event struct {
 	Note     *Fact          `json:"note,omitempty"`
 	Stopped  *Stop          `json:"stopped,omitempty"`
 	Mark     Mark           `json:"mark,omitempty"`
+	// FirstTry is the worst violation of a try that this run is to confirm.
+	FirstTry *reports.Violation `json:"firstTry,omitempty"`
 	// Image is the operator's image.
 	Image string `json:"image,omitempty"`
 	// Selected lists the keys of the target's labels that a selector in its namespace relies on. It may be empty.

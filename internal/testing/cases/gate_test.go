@@ -101,7 +101,7 @@ func TestFailureAfterAnotherTestIsConfirmed(t *testing.T) {
 		"a back-off does not": func(s *site) {
 			result, _ := suite(s, 3)
 			s.assertResult(result, reports.Resilient, reports.NotNeeded)
-			assert.Check(s, is.Contains(strings.Join(result.Notes, "\n"), "a first try was Failed (NotRecreated"))
+			assert.Check(s, is.Contains(strings.Join(result.Notes, "\n"), "a first try failed (NotRecreated"))
 		},
 	})
 }

@@ -92,7 +92,7 @@ func TestKindsThatTheCallerMayNotList(t *testing.T) {
 			preflight, err := s.runner().Preflight(s.Context(), []experiments.Experiment{deletion})
 			assert.NilError(s, err)
 			s.actAsNamespaceAdmin(rule("example.com", "databases", "*"))
-			s.assertRefused(deletion, "cannot be listed: reports.example.com, volumesnapshots.snapshot.storage.k8s.io (--allow-risk unlisted-dependents")
+			s.assertRefused(deletion, "cannot be listed: reports.example.com, servicemonitors.example.com, volumesnapshots.snapshot.storage.k8s.io (--allow-risk unlisted-dependents")
 			s.assertAllowed(deletion, experiments.UnlistedDependents)
 			s.caller = sandboxtest.Confined(s, s.namespace, preflight.Roles[0].Rules...)
 			s.assertAllowed(deletion)
