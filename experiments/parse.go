@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/operator-chaos/operator-chaos/internal/density"
+	"github.com/operator-chaos/operator-chaos/internal/yamlfile"
 )
 
 // The limits on one file. A real experiment has about 1 KiB, 6 levels and 100 values.
@@ -70,7 +71,8 @@ func (f *fileReader) read(r io.Reader) {
 	f.nodesLeft = maxNodes
 	for root, err := range documents(text) {
 		if err != nil {
-			f.report(explainSyntax(err, text))
+			mistake := yamlfile.Explain(err, text)
+			f.report(diagnostic{mistake.Line, mistake.Message})
 			return
 		}
 		if !f.document(root) {

@@ -1,4 +1,4 @@
-// Package yamlfile reads the small YAML files that people keep beside their experiments.
+// Package yamlfile reads the small YAML files that people keep beside their experiments, and explains mistakes in any YAML.
 package yamlfile
 
 import (
@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
@@ -43,7 +44,8 @@ func Read(path string) (documents []*yaml.Node, err error) {
 		case errors.Is(err, io.EOF):
 			return documents, nil
 		case err != nil:
-			return nil, err
+			mistake := Explain(err, text)
+			return nil, errors.New(strings.TrimPrefix(fmt.Sprintf("line %d: %s", mistake.Line, mistake.Message), "line 0: "))
 		case document.Content[0].Tag != "!!null":
 			documents = append(documents, document)
 		}

@@ -28,11 +28,12 @@ func Summarize(results []reports.Result) Summary {
 			summary.Score = result.Score
 		}
 		verdict := result.CountsAs()
-		if result.Interrupted {
+		switch {
+		case result.Interrupted:
 			verdict = reports.Inconclusive
-		} else if result.Scanned && verdict == reports.Refused {
+		case result.Scanned && verdict == reports.Refused:
 			verdict = reports.Skipped
-		} else if verdict == reports.Advisory || verdict == reports.Accepted {
+		case verdict == reports.Advisory, verdict == reports.Accepted:
 			verdict = reports.Resilient
 		}
 		if severity := slices.Index(bySeverity, verdict); severity > worst {
