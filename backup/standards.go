@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -18,31 +19,43 @@ type KeptStandard struct {
 	Restore, Drop string
 }
 
-// Standards returns what earlier runs have kept, beside this journal, about objects that came back wrong in its namespace.
-func (j *Journal) Standards(ctx context.Context) (all []KeptStandard, err error) {
-	heads, err := j.store.listSecrets(ctx, j.namespace, fmt.Sprintf("%s,%s,%s=%s", ownObjects, labelStandards, labelNamespace, j.record.Changes.Namespace()))
-	for _, listed := range heads {
-		if listed.Name != keptPrefix+listed.Labels[labelUID] {
-			continue
-		}
-		head, err := j.store.secret(ctx, j.namespace, listed.Name)
-		if err != nil {
+// Standards returns what earlier runs have kept about objects that came back wrong in a namespace. Another caller may
+// keep backups elsewhere, so it looks in every usual place that this one may read.
+func (s *Store) Standards(ctx context.Context, namespace string) (all []KeptStandard, err error) {
+	for _, place := range appendNew(nil, s.home(), SystemNamespace, namespace) {
+		heads, err := s.listSecrets(ctx, place, fmt.Sprintf("%s,%s,%s=%s", ownObjects, labelStandards, labelNamespace, namespace))
+		if ignoreForbidden(err) != nil {
 			return nil, err
-		} else if head == nil {
-			continue
 		}
-		r, err := j.store.read(ctx, head)
-		// `clean` reports a backup that is damaged.
-		if err != nil && !errors.As(err, new(*unreadable)) {
-			return nil, err
-		} else if err != nil {
-			continue
-		}
-		for _, standard := range r.Standards {
-			all = append(all, KeptStandard{standard, j.describe(head.Name, "").Command, j.store.Command("destroy " + r.UID + " --force-remove")})
+		for _, head := range heads {
+			j, err := s.openKept(ctx, place, head.Name)
+			if err != nil {
+				return nil, err
+			} else if j == nil {
+				continue
+			}
+			for _, standard := range j.record.Standards {
+				all = append(all, KeptStandard{standard, j.describe(j.name, "").Command, s.Command("destroy " + j.record.UID + " --force-remove")})
+			}
 		}
 	}
-	return all, err
+	return all, nil
+}
+
+// openKept returns nil for anything but a kept backup that can be read. `clean` reports one that is damaged.
+func (s *Store) openKept(ctx context.Context, namespace, name string) (*Journal, error) {
+	if !strings.HasPrefix(name, keptPrefix) {
+		return nil, nil
+	}
+	head, err := s.secret(ctx, namespace, name)
+	if head == nil {
+		return nil, ignoreForbidden(err)
+	}
+	j, err := s.open(ctx, head)
+	if cluster.IsTransient(err) {
+		return nil, err
+	}
+	return j, nil
 }
 
 // isStillNeeded reports whether an object is still as wrong as the backup's run left it. When in doubt it says yes.

@@ -19,6 +19,9 @@ func buildFromCI() reports.Build {
 	job := firstOf("CI_JOB_URL", "BUILD_URL", "CIRCLE_BUILD_URL", "BUILDKITE_BUILD_URL")
 	if run := os.Getenv("GITHUB_RUN_ID"); run != "" {
 		job = os.ExpandEnv("$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/actions/runs/") + run
+		if attempt := os.Getenv("GITHUB_RUN_ATTEMPT"); attempt != "" && attempt != "1" {
+			job += "/attempts/" + attempt
+		}
 	} else if os.Getenv("SYSTEM_COLLECTIONURI") != "" {
 		job = os.ExpandEnv("$SYSTEM_COLLECTIONURI$SYSTEM_TEAMPROJECTID/_build/results?buildId=$BUILD_BUILDID")
 	}

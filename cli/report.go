@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -107,15 +108,31 @@ func (r *reportOptions) aggregate(paths []string) (agg *aggregate.Report, err er
 	r.accept.markAll(results.Results)
 	if len(r.baseline) == 0 {
 		agg = aggregate.New(results)
-	} else if baseline, err := r.readResults(r.baseline); err != nil {
-		return nil, fmt.Errorf("the baseline: %w", err)
-	} else if agg = aggregate.Against(results, baseline); r.allowMissingJobs {
-		agg.Baseline.MissingJobs = nil
+	} else if agg, err = r.againstBaseline(results); err != nil {
+		return nil, err
 	}
 	for _, note := range r.accept.notes(agg.LatestRuns()) {
 		if !slices.Contains(agg.Notes, note) {
 			agg.Notes = append(agg.Notes, note)
 		}
+	}
+	return agg, nil
+}
+
+func (r *reportOptions) againstBaseline(results stored.Collection) (*aggregate.Report, error) {
+	baseline, err := r.readResults(r.baseline)
+	if err != nil {
+		return nil, fmt.Errorf("the baseline: %w", err)
+	}
+	for i := range baseline.Results {
+		// The baseline counts as older than any expiry, so that an entry which has expired makes a regression.
+		if result := &baseline.Results[i]; r.accept.file != nil && result.CountsAs().Fails() {
+			r.accept.file.Mark(result, time.Time{})
+		}
+	}
+	agg := aggregate.Against(results, baseline)
+	if r.allowMissingJobs {
+		agg.Baseline.MissingJobs = nil
 	}
 	return agg, nil
 }

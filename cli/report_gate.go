@@ -21,9 +21,9 @@ func (r *reportOptions) gate(agg *aggregate.Report) error {
 	switch r.failOn {
 	case "never":
 	case "regression", "new":
-		fail(reports.ExitFailed, agg.Baseline.Failing(aggregate.Regressed), "%s regressed")
+		fail(reports.ExitFailed, agg.Baseline.FailingRegressions(), "%s regressed")
 		if r.failOn == "new" {
-			fail(reports.ExitFailed, agg.Baseline.Failing(aggregate.Added), "%s failed that the baseline did not have")
+			fail(reports.ExitFailed, agg.Baseline.NewFailures, "%s failed in a way that the baseline does not have")
 		}
 		fail(reports.ExitIncomplete, len(agg.Incomplete()), "%s left the cluster changed")
 		worst, count := unjudged(agg, r.failOn == "new")

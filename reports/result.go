@@ -63,6 +63,8 @@ type Result struct {
 	Reason string `json:"reason,omitempty"`
 	// Interrupted marks a run that was stopped, or never started, because of a signal or the suite's timeout.
 	Interrupted bool `json:"interrupted,omitempty"`
+	// SecondTry marks a run that was made to confirm a failure.
+	SecondTry bool `json:"secondTry,omitempty"`
 	// Recovery is set if the verdict is Resilient.
 	Recovery Recovery `json:"recovery,omitempty"`
 	// Score is nil unless the operator was judged.

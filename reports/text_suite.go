@@ -15,7 +15,7 @@ func (r *Result) needsExplaining() bool {
 	if r.isAllowedDryRun() {
 		return len(r.Plan) > 1
 	}
-	return r.Verdict != Resilient || r.Revert == Incomplete || r.Backup != nil
+	return r.Verdict != Resilient || r.Revert == Incomplete || r.Backup != nil || r.SecondTry
 }
 
 func (t *textWriter) table(results []Result) {

@@ -13,10 +13,17 @@ import (
 	"github.com/operator-chaos/operator-chaos/reports"
 )
 
+// lateness lists what an operator that is busy or in back-off can earn. A second try says nothing about the other
+// violations, since what the first one left, such as a hot loop, would be its starting point.
+var lateness = []reports.Code{
+	reports.NotRecreated, reports.NotRepaired, reports.NotRecovered, reports.NotCleanedUp, reports.DependentsNotRecovered, reports.CollateralDamage, reports.SlowRecovery,
+}
+
 // needsConfirming is false for a repetition, which is there to show flakiness, and for a run that left something
 // different, since a second fault could lose more.
 func needsConfirming(r reports.Result) bool {
-	return r.CountsAs().Fails() && r.Repetition == 0 && r.Backup == nil && r.Revert != reports.Incomplete
+	return r.CountsAs().Fails() && r.Repetition == 0 && r.Backup == nil && r.Revert != reports.Incomplete &&
+		!slices.ContainsFunc(r.Violations, func(v reports.Violation) bool { return v.Counts() && !slices.Contains(lateness, v.Code) })
 }
 
 // confirm runs a failed job again, because the test before it may have left the operator busy or in back-off. It returns the result that stands.

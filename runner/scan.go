@@ -8,6 +8,7 @@ import (
 
 	"github.com/operator-chaos/operator-chaos/backup"
 	"github.com/operator-chaos/operator-chaos/experiments"
+	"github.com/operator-chaos/operator-chaos/internal/engine/change"
 	"github.com/operator-chaos/operator-chaos/internal/engine/executor"
 	"github.com/operator-chaos/operator-chaos/internal/engine/fault"
 	"github.com/operator-chaos/operator-chaos/internal/engine/scan"
@@ -86,10 +87,18 @@ func (r *Runner) ScanQueued(ctx context.Context, ticket Ticket, options ScanOpti
 	if cluster.IsTransient(err) {
 		return reports.New(), err
 	}
+	kept, err := r.store.Standards(ctx, namespace)
+	if err != nil {
+		return reports.New(), err
+	}
+	var standards []change.Standard
+	for _, k := range kept {
+		standards = append(standards, k.Standard)
+	}
 	risks := slices.Concat(r.options.AllowRisks, options.AllowRisks)
 	plan, err := scan.Find(ctx, r.client, scan.Query{
 		Kind: options.Kind, Name: options.Name, Namespace: namespace, Depth: max(1, options.Depth), Selector: options.Selector,
-		Include: options.Include, Exclude: options.Exclude, RecoveryTimeout: options.RecoveryTimeout, Faults: faults, Knowledge: options.Knowledge, Faulted: faulted,
+		Include: options.Include, Exclude: options.Exclude, RecoveryTimeout: options.RecoveryTimeout, Faults: faults, Knowledge: options.Knowledge, Faulted: faulted, Standards: standards,
 		Forbid: options.Forbid, ExcludedMayGo: slices.Contains(risks, experiments.ExcludedDependents),
 	})
 	if err != nil {

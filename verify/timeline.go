@@ -48,7 +48,7 @@ func (t *Timeline) Add(e trace.Event) {
 	case e.Planned != nil:
 		t.result.Target, t.result.Plan, t.result.GeneratedName = e.Planned.Target, e.Planned.Plan, e.Planned.GeneratedName
 	case e.FirstTry != nil:
-		t.firstTry = e.FirstTry
+		t.firstTry, t.result.SecondTry = e.FirstTry, true
 	case e.Image != "":
 		t.result.Build.Image = e.Image
 	case e.Step != nil:

@@ -58,6 +58,25 @@ func (p Plan) StandardFor(right, back *unstructured.Unstructured, ignore []field
 	return Standard{mistake, p.occasion(), p.topOwner()}, len(edits) > 0
 }
 
+// HealthConditions are the status conditions by which a scan tells that an object is healthy.
+var HealthConditions = []string{"Ready", "Available"}
+
+// HealthStandard returns the Standard for an object that was healthy before a fault. It reports false if it still is.
+// It has no occasion, since it changes what a scan checks, and not what any fault has to bring back.
+func HealthStandard(before, now *unstructured.Unstructured) (Standard, bool) {
+	healthy := now.DeepCopy()
+	field, _, _ := unstructured.NestedFieldNoCopy(healthy.Object, "status", "conditions")
+	conditions, _ := field.([]any)
+	for _, entry := range conditions {
+		condition, _ := entry.(map[string]any)
+		if name, _ := condition["type"].(string); slices.Contains(HealthConditions, name) && compare.Condition(before, name) == "True" {
+			condition["status"] = "True"
+		}
+	}
+	edits, _ := editsOf(healthy, now, now)
+	return Standard{Mistake: Change{Action: injectors.Patch, Target: Item{Object: healthy, Fate: Restore}, Edits: edits}, Owner: now.GetUID()}, len(edits) > 0
+}
+
 // Correct returns the object with the right value in each field that still has the wrong one, and whether there is such a field.
 func (s Standard) Correct(object *unstructured.Unstructured) (*unstructured.Unstructured, bool) {
 	ref, right := cluster.RefOf(object), s.Mistake.Target

@@ -3,6 +3,7 @@ package executor
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -11,9 +12,12 @@ import (
 	"github.com/operator-chaos/operator-chaos/backup"
 	"github.com/operator-chaos/operator-chaos/injectors"
 	"github.com/operator-chaos/operator-chaos/internal/engine/change"
+	"github.com/operator-chaos/operator-chaos/internal/engine/fault"
 	"github.com/operator-chaos/operator-chaos/internal/engine/scenario"
 	"github.com/operator-chaos/operator-chaos/internal/engine/trace"
+	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
 	"github.com/operator-chaos/operator-chaos/internal/kube/compare"
+	"github.com/operator-chaos/operator-chaos/internal/kube/kinds"
 	"github.com/operator-chaos/operator-chaos/internal/ui/phrase"
 	"github.com/operator-chaos/operator-chaos/reports"
 )
@@ -42,10 +46,15 @@ func (e *Executor) inspect(ctx context.Context, step scenario.Step) error {
 	if step.Quietly && !e.QuietSince.IsZero() && f.Changes.Primary().NeedsTarget() {
 		// The target itself may still be on its way back.
 		target, _ := f.Client.Find(ctx, f.Changes.Target())
-		e.awaitQuiet(ctx, cmp.Or(target, f.Changes.Primary().Target.Object), e.QuietSince)
+		if replaced := e.awaitQuiet(ctx, cmp.Or(target, f.Changes.Primary().Target.Object), e.QuietSince); replaced != nil {
+			return fmt.Errorf("since an earlier test the operator keeps replacing %s, so this one would not be fair", replaced)
+		}
 	}
 	// Another fault may be why a target is gone, already has the value, or already exists.
-	if err := f.Read(ctx, e.Store.CheckUnlocked); err != nil {
+	if err := f.Read(ctx, e.Store.CheckUnlocked); fault.IsRefusal(err) && e.Run.Scanned {
+		// A scan passes over what is refused, but not if that is another fault's doing, as a stuck deletion is.
+		return cmp.Or(e.Store.CheckUnlocked(ctx, f.Changes), err)
+	} else if err != nil {
 		return err
 	}
 	// The family is read again once the journal shows the locks, but a plan with scaffolding is backed up only once.
@@ -96,7 +105,8 @@ func (e *Executor) endDryRun(ctx context.Context, _ scenario.Step) error {
 	return err
 }
 
-func (e *Executor) awaitQuiet(ctx context.Context, target *unstructured.Unstructured, since time.Time) {
+// awaitQuiet names a member of the family that was replaced while the operator did not go quiet, if there is one.
+func (e *Executor) awaitQuiet(ctx context.Context, target *unstructured.Unstructured, since time.Time) (replaced *cluster.Ref) {
 	family := []types.UID{target.GetUID()}
 	for _, owner := range e.view.Ancestors(target.GetOwnerReferences()) {
 		family = append(family, owner.UID)
@@ -107,7 +117,28 @@ func (e *Executor) awaitQuiet(ctx context.Context, target *unstructured.Unstruct
 		}
 	}
 	e.say("waiting for the operator to go quiet", time.Time{})
-	if !e.view.AwaitQuiet(ctx, family, since, QuietPeriod, longestQuietWait) && ctx.Err() == nil {
-		e.note(*trace.NeverQuiet.With(phrase.Duration(longestQuietWait)))
+	before := e.lastingUnder(family)
+	if e.view.AwaitQuiet(ctx, family, since, QuietPeriod, longestQuietWait) || ctx.Err() != nil {
+		return nil
 	}
+	e.note(*trace.NeverQuiet.With(phrase.Duration(longestQuietWait)))
+	after := e.lastingUnder(family)
+	for ref, uid := range before {
+		if now, there := after[ref]; there && now != uid {
+			return &ref
+		}
+	}
+	return nil
+}
+
+func (e *Executor) lastingUnder(owners []types.UID) map[cluster.Ref]types.UID {
+	uids := map[cluster.Ref]types.UID{}
+	for _, owner := range owners {
+		for _, owned := range e.view.Dependents(owner) {
+			if !kinds.For(owned.Ref().GroupKind()).ComesAndGoes {
+				uids[owned.Ref()] = owned.UID
+			}
+		}
+	}
+	return uids
 }

@@ -71,6 +71,11 @@ func (e *Executor) revert(ctx context.Context, _ scenario.Step) error {
 	if result.Verdict.Fails() && e.expectsRepair() {
 		options.Standards = e.mistakes(ctx)
 	}
+	if e.Run.Scanned && violates(result, reports.NotRecovered) {
+		if unhealthy := e.ownersLeftUnhealthy(ctx); len(unhealthy) > 0 {
+			options.Standards, options.Keep = append(options.Standards, unhealthy...), unhealthy[0].Mistake.Target.Ref().String()+" has not become healthy again"
+		}
+	}
 	if violates(result, reports.Unstable) {
 		options.Keep = result.Target.String() + " came back, but may vanish again"
 	}

@@ -24,7 +24,7 @@ func (e *Executor) readStandards(ctx context.Context) (err error) {
 	if !e.expectsRepair() {
 		return nil
 	}
-	if e.standards, err = e.journal.Standards(ctx); err != nil {
+	if e.standards, err = e.Store.Standards(ctx, e.Fault.Changes.Namespace()); err != nil {
 		return fmt.Errorf("cannot tell whether an earlier run left the target wrong: %w", err)
 	}
 	return nil
@@ -61,6 +61,21 @@ func (e *Executor) mistakes(ctx context.Context) (standards []change.Standard) {
 				continue
 			}
 			if standard, wrong := plan.StandardFor(item.Object, back, ignore); wrong {
+				standards = append(standards, standard)
+			}
+		}
+	}
+	return standards
+}
+
+// ownersLeftUnhealthy is for a scan, which takes what is healthy as its steady state, and so would stop asking for it.
+func (e *Executor) ownersLeftUnhealthy(ctx context.Context) (standards []change.Standard) {
+	for _, item := range e.Fault.Changes.Family() {
+		if item.Fate != change.Owner {
+			continue
+		}
+		if now, _ := e.Fault.Client.Find(ctx, item.Ref()); now != nil {
+			if standard, unhealthy := change.HealthStandard(item.Object, now); unhealthy {
 				standards = append(standards, standard)
 			}
 		}

@@ -85,7 +85,7 @@ func (w *writer) test(m *member) Test {
 	for _, knowledge := range w.Knowledge {
 		knowledge.ApplyTo(spec)
 	}
-	spec.SteadyState.Checks = health(owner)
+	spec.SteadyState.Checks = health(w.asItShouldBe(owner))
 	for _, sibling := range w.siblings[owner] {
 		if sibling != m {
 			spec.SteadyState.Checks = append(spec.SteadyState.Checks, health(sibling.object)...)
@@ -137,12 +137,22 @@ func (w *writer) name(verb string, object *unstructured.Unstructured) string {
 	return name
 }
 
+// asItShouldBe keeps an owner that an earlier test left unhealthy from passing for one that never was healthy.
+func (q Query) asItShouldBe(owner *unstructured.Unstructured) *unstructured.Unstructured {
+	for _, standard := range q.Standards {
+		if standard.Owner == owner.GetUID() {
+			owner, _ = standard.Correct(owner)
+		}
+	}
+	return owner
+}
+
 // health returns the strongest checks that the object passes now.
 func health(object *unstructured.Unstructured) []experiments.Check {
 	ref := cluster.RefOf(object)
 	check := experiments.Check{Type: experiments.ResourceExists, APIVersion: ref.APIVersion, Kind: ref.Kind, Name: ref.Name}
 	var checks []experiments.Check
-	for _, condition := range []string{"Ready", "Available"} {
+	for _, condition := range change.HealthConditions {
 		if compare.Condition(object, condition) == "True" {
 			holds := check
 			holds.Type, holds.ConditionType = experiments.ConditionTrue, condition

@@ -90,7 +90,9 @@ func (f *finder) findMembers(ctx context.Context, owners []*unstructured.Unstruc
 	if err := f.addLabelled(ctx, owners); err != nil {
 		return err
 	}
-	f.addFaulted(owners)
+	if err := f.addHidden(ctx, owners); err != nil {
+		return err
+	}
 	return f.noteUntested(ctx)
 }
 

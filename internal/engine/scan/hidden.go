@@ -21,27 +21,44 @@ func isNamed(ref cluster.Ref) func(*unstructured.Unstructured) bool {
 	return func(object *unstructured.Unstructured) bool { return cluster.RefOf(object).Same(ref) }
 }
 
-// addFaulted adds what another fault hides. If it were left out, a scan would pass because its worst object is missing.
-func (f *finder) addFaulted(owners []*unstructured.Unstructured) {
+// addHidden adds what another fault hides, and what has come back from an earlier one without its owner or its labels.
+// If those were left out, a scan would pass because its worst object is missing.
+func (f *finder) addHidden(ctx context.Context, owners []*unstructured.Unstructured) error {
+	for _, stored := range f.Faulted {
+		f.addAs(stored, &member{object: stored, faulted: true}, owners)
+	}
+	for _, standard := range f.Standards {
+		objects, err := standard.Mistake.Target.ListCandidates(ctx, f.client)
+		if cluster.IsTransient(err) {
+			return err
+		}
+		for _, object := range objects {
+			if right, wrong := standard.Correct(object); wrong {
+				f.addAs(right, &member{object: object}, owners)
+			}
+		}
+	}
+	return nil
+}
+
+// addAs adds a member if the scan would have found it in its earlier form.
+func (f *finder) addAs(earlier *unstructured.Unstructured, hidden *member, owners []*unstructured.Unstructured) {
+	ref := cluster.RefOf(earlier)
+	if ref.Namespace != f.Namespace || slices.ContainsFunc(owners, isNamed(ref)) ||
+		slices.ContainsFunc(f.members, func(m *member) bool { return isNamed(ref)(m.object) }) {
+		return
+	}
 	// The query has been validated.
 	selector, _ := labels.Parse(f.Selector)
-	for _, stored := range f.Faulted {
-		ref := cluster.RefOf(stored)
-		if ref.Namespace != f.Namespace || slices.ContainsFunc(owners, isNamed(ref)) ||
-			slices.ContainsFunc(f.members, func(m *member) bool { return isNamed(ref)(m.object) }) {
-			continue
-		}
-		hidden := &member{object: stored, depth: 1, faulted: true}
-		labelled := f.Selector != "" && len(stored.GetOwnerReferences()) == 0 && selector.Matches(labels.Set(stored.GetLabels()))
-		hidden.owners = slices.DeleteFunc(slices.Clone(owners), func(owner *unstructured.Unstructured) bool {
-			return !labelled && !compare.OwnedBy(stored, cluster.RefOf(owner))
-		})
-		if i := slices.IndexFunc(f.members, func(m *member) bool { return compare.OwnedBy(stored, cluster.RefOf(m.object)) }); i >= 0 && len(hidden.owners) == 0 {
-			hidden.owners, hidden.depth = f.members[i].owners, f.members[i].depth+1
-		}
-		if len(hidden.owners) > 0 && hidden.depth <= f.Depth {
-			f.members = append(f.members, hidden)
-		}
+	labelled := f.Selector != "" && len(earlier.GetOwnerReferences()) == 0 && selector.Matches(labels.Set(earlier.GetLabels()))
+	hidden.depth, hidden.owners = 1, slices.DeleteFunc(slices.Clone(owners), func(owner *unstructured.Unstructured) bool {
+		return !labelled && !compare.OwnedBy(earlier, cluster.RefOf(owner))
+	})
+	if i := slices.IndexFunc(f.members, func(m *member) bool { return compare.OwnedBy(earlier, cluster.RefOf(m.object)) }); i >= 0 && len(hidden.owners) == 0 {
+		hidden.owners, hidden.depth = f.members[i].owners, f.members[i].depth+1
+	}
+	if len(hidden.owners) > 0 && hidden.depth <= f.Depth {
+		f.members = append(f.members, hidden)
 	}
 }
 

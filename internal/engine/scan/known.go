@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -42,8 +43,11 @@ func (f *finder) findKnown(ctx context.Context) error {
 func (f *finder) readKnown(ctx context.Context, named experiments.ManagedResource) (*unstructured.Unstructured, error) {
 	ref := cluster.Ref{APIVersion: named.APIVersion, Kind: named.Kind, Namespace: cmp.Or(named.Namespace, f.Namespace), Name: named.Name}
 	resource, err := f.client.Resolve(ctx, ref.APIVersion, ref.Kind)
-	if errors.As(err, new(*cluster.KindError)) {
+	if kind, unknown := errors.AsType[*cluster.KindError](err); unknown && kind.Uninstalled {
 		return ref.Stub(), nil
+	} else if unknown {
+		// Its test would be refused, which does not fail a scan.
+		return nil, fmt.Errorf("%w %s: %w", ErrInvalid, ref, err)
 	} else if err != nil {
 		return nil, err
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/operator-chaos/operator-chaos/experiments"
 	"github.com/operator-chaos/operator-chaos/injectors"
+	"github.com/operator-chaos/operator-chaos/internal/engine/change"
 	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
 	"github.com/operator-chaos/operator-chaos/reports"
 )
@@ -31,6 +32,8 @@ type Query struct {
 	ExcludedMayGo bool
 	// Faulted holds what other faults have deleted or changed, as it was before, with owners first.
 	Faulted []*unstructured.Unstructured
+	// Standards say how the objects were that earlier runs left wrong.
+	Standards []change.Standard
 	// Faults holds the words of the faults to make.
 	Faults []string
 	// Knowledge adds the objects that it names. With it, Kind may be empty.

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/operator-chaos/operator-chaos/internal/ui/phrase"
 	"github.com/operator-chaos/operator-chaos/reports"
 )
@@ -16,8 +18,8 @@ import (
 type File struct {
 	path    string
 	entries []entry
-	// comment is what a person wrote above the file's first line.
-	comment string
+	// root is the file's first document, with its comments.
+	root *yaml.Node
 }
 
 // test is one fault in one object. Neither a namespace nor a generated name is part of it.

@@ -104,9 +104,34 @@ func TestWritingAgainKeepsWhatPeopleWrote(t *testing.T) {
 	assert.Check(t, !strings.Contains(text.String(), "Service/web") && strings.Contains(text.String(), "Secret/db"), text.String())
 }
 
+func TestRemovingAnEntryKeepsTheRest(t *testing.T) {
+	f, err := parse(t, `apiVersion: chaos.operatorchaos.io/v1alpha1
+kind: AcceptedFindings
+# Ask the shop team.
+findings:
+  - {object: Service/web, fault: delete, violation: NotRecreated, reason: &resync the resync}
+  - {object: Role/web, fault: delete, violation: NotRecreated, reason: *resync}
+
+# The end.
+`)
+	assert.NilError(t, err)
+	stuck := scanned("Secret", reports.Failed)
+	stuck.Revert = reports.Incomplete
+	var text strings.Builder
+	assert.NilError(t, f.Write(&text, []*reports.Result{scanned("Service", reports.Resilient), stuck}))
+	assert.Equal(t, text.String(), `apiVersion: chaos.operatorchaos.io/v1alpha1
+kind: AcceptedFindings
+# Ask the shop team.
+findings:
+  - {object: Role/web, fault: delete, violation: NotRecreated, reason: the resync}
+
+# The end.
+`)
+}
+
 func TestWhatIsWrittenIsAccepted(t *testing.T) {
 	hostile := sample.HostileRun(strings.ToValidUTF8(strings.ReplaceAll(sample.Hostile, "/", ""), ""))
-	hostile.Violations, hostile.Target.Kind, hostile.Target.APIVersion = hostile.Violations[:1], "Service", "v1"
+	hostile.Violations, hostile.Target.Kind, hostile.Target.APIVersion, hostile.Revert = hostile.Violations[:1], "Service", "v1", reports.Restored
 	for _, results := range [][]*reports.Result{nil, {&hostile}} {
 		var text strings.Builder
 		assert.NilError(t, new(File).Write(&text, results))

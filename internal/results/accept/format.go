@@ -48,10 +48,10 @@ func Read(path string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &File{path: path}
 	if len(roots) == 0 {
 		return nil, fmt.Errorf("%s: %w", path, ErrEmpty)
 	}
+	f := &File{path: path, root: roots[0]}
 	for _, root := range roots {
 		if err := f.add(root); err != nil {
 			return nil, fmt.Errorf("%s:%w", path, err)
@@ -72,7 +72,6 @@ func (f *File) add(root *yaml.Node) error {
 	case err != nil:
 		return err
 	}
-	f.comment = strings.TrimSpace(strings.Join([]string{f.comment, root.HeadComment, mapping.Content[0].HeadComment}, "\n"))
 	for _, node := range d.Findings {
 		e := entry{node: node}
 		if err := decode(&node, &e, "object", "fault", "experiment", "violation", "reason", "expires"); err != nil {
@@ -123,7 +122,7 @@ func (f *File) Write(w io.Writer, results []*reports.Result) error {
 	for _, r := range results {
 		for _, v := range r.Violations {
 			t := testOf(r)
-			if v.Advisory != "" || slices.ContainsFunc(entries, func(e entry) bool { return e.covers(t, v) }) {
+			if v.Advisory != "" || r.Revert == reports.Incomplete || slices.ContainsFunc(entries, func(e entry) bool { return e.covers(t, v) }) {
 				continue
 			}
 			acceptance := cmp.Or(v.Accepted, &reports.Acceptance{})
@@ -136,25 +135,41 @@ func (f *File) Write(w io.Writer, results []*reports.Result) error {
 		}
 	}
 	slices.SortStableFunc(entries[kept:], func(a, b entry) int { return strings.Compare(a.Object, b.Object) })
-	d := document{APIVersion: reports.APIVersion, Kind: kind}
+	root := cmp.Or(f.root, &yaml.Node{})
+	if f.root == nil {
+		if err := yaml.Unmarshal(fmt.Appendf(nil, "# %s\napiVersion: %s\nkind: %s\n", firstComment, reports.APIVersion, kind), root); err != nil {
+			return err
+		}
+	}
+	findings := findingsIn(root.Content[0])
+	findings.Kind, findings.Tag, findings.Style, findings.Content = yaml.SequenceNode, "!!seq", 0, nil
 	for _, e := range entries {
-		d.Findings = append(d.Findings, e.node)
-	}
-	return encode(w, d, cmp.Or(f.comment, firstComment))
-}
-
-func encode(w io.Writer, d document, comment string) error {
-	var root yaml.Node
-	// Encoding a value into a node would drop the comments of the entries.
-	if err := root.Encode(document{APIVersion: d.APIVersion, Kind: d.Kind}); err != nil {
-		return err
-	}
-	root.HeadComment = comment
-	findings := root.Content[len(root.Content)-1]
-	for i := range d.Findings {
-		findings.Style, findings.Content = 0, append(findings.Content, &d.Findings[i])
+		findings.Content = append(findings.Content, withoutAliases(e.node))
 	}
 	encoder := yaml.NewEncoder(w)
 	encoder.SetIndent(2)
-	return errors.Join(encoder.Encode(&root), encoder.Close())
+	return errors.Join(encoder.Encode(root), encoder.Close())
+}
+
+// findingsIn returns the value of that key, which it adds if it must.
+func findingsIn(mapping *yaml.Node) *yaml.Node {
+	for i := 0; i < len(mapping.Content); i += 2 {
+		if mapping.Content[i].Value == "findings" {
+			return mapping.Content[i+1]
+		}
+	}
+	mapping.Content = append(mapping.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: "findings"}, &yaml.Node{})
+	return mapping.Content[len(mapping.Content)-1]
+}
+
+// withoutAliases writes each alias out, since its anchor may be in an entry that has been removed.
+func withoutAliases(node yaml.Node) *yaml.Node {
+	if node.Kind == yaml.AliasNode {
+		return withoutAliases(*node.Alias)
+	}
+	node.Anchor, node.Content = "", slices.Clone(node.Content)
+	for i, child := range node.Content {
+		node.Content[i] = withoutAliases(*child)
+	}
+	return &node
 }

@@ -79,17 +79,33 @@ func missingJobs(baseline []*Experiment, current map[ID]*Experiment) (missing []
 			missing = append(missing, "the component "+old.ComponentName())
 			continue
 		}
-		if job := old.Worst.Job; job != "" {
-			commands[job], lacking[job] = commands[job] || current[old.ID] != nil, append(lacking[job], old.Name)
+		now := current[old.ID]
+		for _, run := range old.Runs {
+			// A matrix may run the same experiment in several jobs. Those of one pipeline are no reruns of each other.
+			ranAsOften := now != nil && (run.Build.JobURL == "" || countJobs(now.Runs, "") >= countJobs(old.Runs, run.Build.JobURL))
+			if job := run.Job; job != "" && !slices.Contains(lacking[job], old.Name) {
+				commands[job], lacking[job] = commands[job] || ranAsOften, append(lacking[job], old.Name)
+			}
 		}
 	}
 	for job, names := range lacking {
 		if !commands[job] {
-			missing = append(missing, "the job that ran "+phrase.Abridge(names))
+			missing = append(missing, "a job that ran "+phrase.Abridge(names))
 		}
 	}
 	slices.Sort(missing)
 	return slices.Compact(missing)
+}
+
+// countJobs counts the commands behind the runs of one pipeline, or with no URL behind all of them.
+func countJobs(runs []*reports.Result, pipelineURL string) int {
+	jobs := map[string]bool{}
+	for _, run := range runs {
+		if pipelineURL == "" || run.Build.JobURL == pipelineURL {
+			jobs[run.Job] = true
+		}
+	}
+	return len(jobs)
 }
 
 // Missing says which of the baseline's jobs have no results. It is empty if all have.

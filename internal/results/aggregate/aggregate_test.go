@@ -220,13 +220,27 @@ func TestMissingJobs(t *testing.T) {
 		run.Job = job
 		return run
 	}
+	in := func(pipeline string, run reports.Result) reports.Result {
+		run.Build.JobURL, run.UID = pipeline, run.Job
+		return run
+	}
+	rerun := runs{in("1", ran("a", "web", "Service", 1)), in("2", ran("b", "web", "Service", 1))}
+	assert.Equal(t, against(runs{ran("x", "web", "Service", 2)}, rerun).Baseline.Missing(), "")
 	tonight := runs{ran("x", "web", "Service", 2)}
 	for want, baseline := range map[string]runs{
-		"[the component shop/db]":       {ran("a", "web", "Service", 1), ran("a", "db", "Service", 1)},
-		"[the job that ran web-secret]": {ran("a", "web", "Service", 1), ran("b", "web", "Secret", 1)},
+		"[the component shop/db]":      {ran("a", "web", "Service", 1), ran("a", "db", "Service", 1)},
+		"[a job that ran web-secret]":  {ran("a", "web", "Service", 1), ran("b", "web", "Secret", 1)},
+		"[a job that ran web-service]": {in("1", ran("a", "web", "Service", 1)), in("1", ran("b", "web", "Service", 1))},
 		// One experiment may be dropped from a job, and a job may have been gone for a while.
 		"[]": {ran("old", "db", "Service", 0), ran("a", "web", "Service", 1), ran("a", "web", "Secret", 1)},
 	} {
 		assert.Equal(t, fmt.Sprint(against(tonight, baseline).Baseline.MissingJobs), want)
 	}
+}
+
+func TestAnotherViolationIsANewFailure(t *testing.T) {
+	before := runs{web(0, reports.Failed)}
+	assert.Equal(t, against(runs{web(1, reports.Failed)}, before).Baseline.NewFailures, 0)
+	assert.Equal(t, against(runs{web(1, reports.Degraded)}, before).Baseline.NewFailures, 1)
+	assert.Equal(t, against(runs{accepted(web(1, reports.Degraded))}, before).Baseline.NewFailures, 0)
 }

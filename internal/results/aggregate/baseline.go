@@ -52,6 +52,8 @@ type Comparison struct {
 	Changes   []*Change
 	Counts    map[ChangeKind]int
 	Unchanged int
+	// NewFailures counts the failing experiments with a violation that they do not have in the baseline, or that are not in it.
+	NewFailures int
 	// MissingJobs names what the baseline's latest day ran, and of which the results have nothing.
 	MissingJobs []string
 }
@@ -91,6 +93,9 @@ func (agg *Report) CompareWithEarlierDays() {
 }
 
 func (c *Comparison) compareExperiment(before *Outcome, experiment *Experiment) {
+	if experiment.failsInNewWay(before) {
+		c.NewFailures++
+	}
 	kind, changed := classify(before, experiment.Outcome)
 	if !changed {
 		c.Unchanged++
@@ -165,6 +170,16 @@ func classify(before, after *Outcome) (kind ChangeKind, changed bool) {
 // fails is false if all that is wrong is accepted, or is an advisory.
 func (o *Outcome) fails() bool { return o.Worst.CountsAs().Fails() }
 
+func (o *Outcome) failsInNewWay(before *Outcome) bool {
+	if before == nil || before.worstJudged == nil {
+		return o.fails()
+	}
+	known := before.Codes()
+	return slices.ContainsFunc(o.Runs, func(run *reports.Result) bool {
+		return slices.ContainsFunc(run.Violations, func(v reports.Violation) bool { return v.Counts() && !slices.Contains(known, string(v.Code)) })
+	})
+}
+
 func (o *Outcome) standing() *Standing {
 	if o == nil {
 		return nil
@@ -228,10 +243,10 @@ func (c *Comparison) Describe() string {
 	return strings.Join(append(parts, fmt.Sprintf("%d unchanged", c.Unchanged)), ", ")
 }
 
-// Failing counts the changes of a kind whose experiment fails.
-func (c *Comparison) Failing(kind ChangeKind) (count int) {
+// FailingRegressions leaves out the regressions that are accepted, or are advisories.
+func (c *Comparison) FailingRegressions() (count int) {
 	for _, change := range c.Changes {
-		if change.Kind == kind && change.Run.CountsAs().Fails() {
+		if change.Kind == Regressed && change.Run.CountsAs().Fails() {
 			count++
 		}
 	}

@@ -118,6 +118,9 @@ func remarks(agg *aggregate.Report, e *aggregate.Experiment) []string {
 	if e.Worst.Recovery == reports.Tolerated {
 		all = append(all, "tolerated")
 	}
+	if e.Worst.SecondTry && !e.Worst.Verdict.Fails() {
+		all = append(all, "failed a first try")
+	}
 	if e.Worst.DryRun {
 		all = append(all, "dry run")
 	}

@@ -1,13 +1,19 @@
 package cases
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/yaml"
 
 	"github.com/operator-chaos/operator-chaos/backup"
 	"github.com/operator-chaos/operator-chaos/experiments"
@@ -57,6 +63,34 @@ func TestWrongObjectIsNotTheNextStandard(t *testing.T) {
 			assert.Equal(s, finding.Action, backup.Dropped)
 			s.assertResult(s.run(deleting("Service", "db", ample)), reports.Resilient, reports.NotNeeded)
 		},
+		"whichever namespace holds the backups": func(s *site) {
+			s.leftWrong()
+			s.options.BackupNamespace = s.namespace
+			s.assertResult(s.run(deleting("Service", "db", brief)), reports.Failed, reports.NotNeeded, reports.SpecDrift)
+		},
+		"a scan still finds what lost its owner": func(s *site) {
+			s.service("db", ownedBy(s.create(database)))
+			s.atFault(func() { s.service("db", "") })
+			for range 2 {
+				s.assertResult(s.scanOne("delete"), reports.Degraded, reports.NotNeeded, reports.MetadataDrift)
+			}
+		},
+		"a scan still expects its owner to be ready": func(s *site) {
+			owned := ownedBy(s.create(database))
+			ready := func(status string) {
+				s.patch("Database", "db", `{status: {conditions: [{type: Ready, status: "`+status+`"}]}}`, "status")
+			}
+			ready("True")
+			s.service("db", owned)
+			s.atFault(func() { s.service("db", owned); ready("False") })
+			s.assertResult(s.scanOne("delete"), reports.Failed, reports.NotNeeded, reports.NotRecovered)
+			s.assertInconclusive(s.scanOne("delete"), "Ready=False")
+		},
+		"a scan does not pass over a deletion that is stuck": func(s *site) {
+			s.service("db", "finalizers: [example.com/stuck], "+ownedBy(s.create(database)))
+			s.assertResult(s.scanOne("delete"), reports.Failed, reports.Incomplete, reports.StuckTerminating)
+			s.assertInconclusive(s.scanOne("delete"), "is locked by the fault")
+		},
 		"another fault is not blamed": func(s *site) {
 			s.leftWrong()
 			s.patch("Service", "db", `{metadata: {labels: {tier: gold}}}`)
@@ -98,6 +132,22 @@ func TestFailureAfterAnotherTestIsConfirmed(t *testing.T) {
 			s.assertResult(result, reports.Failed, reports.Restored, reports.NotRecreated)
 			assert.Equal(s, faults, int32(3))
 		},
+		"an operator that keeps replacing a sibling gets no verdict": func(s *site) {
+			owned := ownedBy(s.create(database))
+			s.configMap("settings", owned)
+			s.service("db", owned)
+			s.meanwhile(func(ctx context.Context) {
+				settings := s.objects("ConfigMap")
+				next := &unstructured.Unstructured{}
+				assert.Check(s, yaml.Unmarshal(fmt.Appendf(nil, `{apiVersion: v1, kind: ConfigMap, data: {mode: fast}, metadata: {name: settings, %s}}`, owned), next))
+				wait.UntilWithContext(ctx, func(ctx context.Context) {
+					_ = settings.Delete(ctx, "settings", metav1.DeleteOptions{})
+					_, _ = settings.Create(ctx, next, metav1.CreateOptions{})
+				}, time.Second)
+			})
+			report := s.runner().Suite(s.Context(), []experiments.Experiment{deleting("ConfigMap", "settings", brief), deleting("Service", "db", brief)}, runner.SuiteOptions{})
+			s.assertInconclusive(report.Results[1], "keeps replacing ConfigMap")
+		},
 		"a back-off does not": func(s *site) {
 			result, _ := suite(s, 3)
 			s.assertResult(result, reports.Resilient, reports.NotNeeded)
@@ -106,39 +156,42 @@ func TestFailureAfterAnotherTestIsConfirmed(t *testing.T) {
 	})
 }
 
+// scanOne scans a Database that has one dependent.
+func (s *site) scanOne(fault string) reports.Result {
+	s.Helper()
+	report, err := s.runner().Scan(s.Context(), runner.ScanOptions{Kind: "Database", Name: "db", Only: []string{fault}, AllowDangerous: true, RecoveryTimeout: brief})
+	assert.NilError(s, err)
+	assert.Assert(s, is.Len(report.Results, 1))
+	assert.Equal(s, report.Results[0].ScanFault, fault)
+	return report.Results[0]
+}
+
 func TestAdvisories(t *testing.T) {
-	scan := func(s *site, fault string) reports.Result {
-		report, err := s.runner().Scan(s.Context(), runner.ScanOptions{Kind: "Database", Name: "db", Only: []string{fault}, AllowDangerous: true, RecoveryTimeout: brief})
-		assert.NilError(s, err)
-		assert.Assert(s, is.Len(report.Results, 1))
-		assert.Equal(s, report.Results[0].ScanFault, fault)
-		return report.Results[0]
-	}
 	labelled := func(s *site) { s.service("db", "labels: {tier: gold}, "+ownedBy(s.create(database))) }
 	each(t, map[string]func(*site){
 		"a label that nothing selects on": func(s *site) {
 			labelled(s)
-			assert.Equal(s, scan(s, "label").CountsAs(), reports.Advisory)
+			assert.Equal(s, s.scanOne("label").CountsAs(), reports.Advisory)
 		},
 		"a label that a monitor selects on": func(s *site) {
 			labelled(s)
 			s.create(`{apiVersion: example.com/v1, kind: ServiceMonitor, metadata: {name: m}, spec: {selector: {matchLabels: {tier: gold}}}}`)
-			assert.Equal(s, scan(s, "label").CountsAs(), reports.Failed)
+			assert.Equal(s, s.scanOne("label").CountsAs(), reports.Failed)
 		},
 		"an orphan that is not adopted": func(s *site) {
 			labelled(s)
-			assert.Equal(s, scan(s, "owner").CountsAs(), reports.Advisory)
+			assert.Equal(s, s.scanOne("owner").CountsAs(), reports.Advisory)
 		},
 		"a new password": func(s *site) {
 			owned := ownedBy(s.create(database))
 			s.secret("credentials", "original", owned)
 			s.atFault(func() { s.secret("credentials", "new", owned) })
-			assert.Equal(s, scan(s, "delete").CountsAs(), reports.Advisory)
+			assert.Equal(s, s.scanOne("delete").CountsAs(), reports.Advisory)
 		},
 		"a lost owner reference": func(s *site) {
 			labelled(s)
 			s.atFault(func() { s.service("db", "labels: {tier: gold}") })
-			assert.Equal(s, scan(s, "delete").CountsAs(), reports.Degraded)
+			assert.Equal(s, s.scanOne("delete").CountsAs(), reports.Degraded)
 		},
 		"what a user wrote is never one": func(s *site) {
 			labelled(s)
