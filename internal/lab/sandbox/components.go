@@ -19,6 +19,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
+
+	"github.com/operator-chaos/operator-chaos/internal/lab/process"
 )
 
 const componentsKubeconfig = "components.kubeconfig"
@@ -58,7 +60,7 @@ func (s *Sandbox) startAPIServer(ctx context.Context) error {
 	if s.enforceOwnerRights {
 		admission = "OwnerReferencesPermissionEnforcement"
 	}
-	server, err := s.launch(apiServer, append(network,
+	server, err := s.launch(apiServer, append(slices.Concat(network, s.apiServerFlags),
 		"--enable-admission-plugins="+admission,
 		"--etcd-servers="+loopbackURL(s.etcdPort),
 		"--etcd-cafile="+certFile, "--etcd-certfile="+certFile, "--etcd-keyfile="+keyFile,
@@ -76,7 +78,7 @@ func (s *Sandbox) startAPIServer(ctx context.Context) error {
 	return awaitOK(ctx, server, "/readyz", s.Config())
 }
 
-func (s *Sandbox) startControllers(ctx context.Context) error {
+func (s *Sandbox) startControllers(ctx context.Context, extraFlags []string) error {
 	config := s.Config()
 	config.BearerToken = s.credentials.controllersToken
 	if err := WriteKubeconfig(filepath.Join(s.stateDir(), componentsKubeconfig), config, ""); err != nil {
@@ -94,17 +96,17 @@ func (s *Sandbox) startControllers(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("probing the garbage collector: %w", err)
 	}
-	s.controllers, err = s.launch(controllerManager,
+	s.controllers, err = s.launch(controllerManager, append(slices.Clone(extraFlags),
 		"--kubeconfig="+componentsKubeconfig, "--leader-elect=false", "--secure-port=0",
 		"--service-account-private-key-file="+signingKeyFile, "--root-ca-file="+certFile,
 		"--kube-api-qps=1000", "--kube-api-burst=2000",
 		// The default is a folder under /usr, which it would create.
 		"--flex-volume-plugin-dir=volume-plugins",
-	)
+	)...)
 	if err != nil {
 		return err
 	}
-	return s.controllers.await(ctx, func(ctx context.Context) error {
+	return s.controllers.Await(ctx, func(ctx context.Context) error {
 		if _, err := core.ServiceAccounts(metav1.NamespaceDefault).Get(ctx, "default", metav1.GetOptions{}); err != nil {
 			return err
 		}
@@ -116,11 +118,11 @@ func (s *Sandbox) startControllers(ctx context.Context) error {
 }
 
 // launch runs a component in the state folder, which the flags' paths are relative to.
-func (s *Sandbox) launch(name string, args ...string) (*process, error) {
+func (s *Sandbox) launch(name string, args ...string) (*process.Process, error) {
 	cmd := exec.Command(cmp.Or(s.binaries[name], name), args...)
 	cmd.Dir = s.stateDir()
 	cmd.Env = slices.DeleteFunc(os.Environ(), configuresComponent)
-	return startProcess(cmd, filepath.Join(s.dir, name+".log"))
+	return process.Start(cmd, filepath.Join(s.dir, name+".log"))
 }
 
 // configuresComponent reports whether a NAME=value would reconfigure a component,
@@ -132,12 +134,12 @@ func configuresComponent(variable string) bool {
 
 // awaitOK waits for a health endpoint. Only this sandbox has the certificate, so another
 // program that has taken the port cannot be mistaken for the process.
-func awaitOK(ctx context.Context, p *process, path string, config *rest.Config) error {
+func awaitOK(ctx context.Context, p *process.Process, path string, config *rest.Config) error {
 	client, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return err
 	}
-	return p.await(ctx, func(ctx context.Context) error {
+	return p.Await(ctx, func(ctx context.Context) error {
 		request, err := http.NewRequestWithContext(ctx, http.MethodGet, config.Host+path, nil)
 		if err != nil {
 			return err

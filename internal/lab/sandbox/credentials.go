@@ -26,6 +26,14 @@ const (
 	tokenFile      = "tokens.csv"
 )
 
+// APIServiceIP is the address of the Service default/kubernetes.
+const APIServiceIP = "10.96.0.1"
+
+// APIServiceNames returns the names by which pods know the API server.
+func APIServiceNames() []string {
+	return []string{"kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc.cluster.local"}
+}
+
 // credentials are new for each sandbox. One self-signed certificate serves etcd,
 // the API server and the kubelet, and identifies the API server to the other two.
 type credentials struct {
@@ -60,7 +68,8 @@ func selfSignedCertificate() (certPEM, keyPEM []byte, err error) {
 	}
 	template := &x509.Certificate{
 		Subject:               pkix.Name{CommonName: "operator-chaos-sandbox"},
-		IPAddresses:           []net.IP{net.ParseIP(loopback), net.ParseIP(NodeIP), net.ParseIP(apiServiceIP)},
+		IPAddresses:           []net.IP{net.ParseIP(loopback), net.ParseIP(NodeIP), net.ParseIP(APIServiceIP)},
+		DNSNames:              APIServiceNames(),
 		NotBefore:             time.Now().Add(-time.Hour),
 		NotAfter:              time.Now().AddDate(1, 0, 0),
 		KeyUsage:              x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign,

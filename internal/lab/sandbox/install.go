@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"runtime"
 	"time"
+
+	"github.com/operator-chaos/operator-chaos/internal/lab/process"
 )
 
 const (
@@ -85,16 +87,16 @@ func buildFromModules(ctx context.Context, dir string, progress func(string)) er
 
 // runWithProgress runs a long command, and reports regularly that it is still running.
 func runWithProgress(ctx context.Context, cmd *exec.Cmd, logPath, activity string, progress func(string)) error {
-	p, err := startProcess(cmd, logPath)
+	p, err := process.Start(cmd, logPath)
 	if err != nil {
 		return err
 	}
-	defer p.kill()
-	if err := waitWithProgress(ctx, p.exited, activity, progress); err != nil {
+	defer p.Kill()
+	if err := waitWithProgress(ctx, p.Exited(), activity, progress); err != nil {
 		return err
 	}
-	if p.exitErr != nil {
-		return p.failure(fmt.Sprintf("failed (%v)", p.exitErr))
+	if err := p.Wait(); err != nil {
+		return p.Failure(fmt.Sprintf("failed (%v)", err))
 	}
 	return nil
 }

@@ -11,6 +11,8 @@ import (
 	"os/signal"
 	"path/filepath"
 	"syscall"
+
+	"github.com/operator-chaos/operator-chaos/internal/lab/process"
 )
 
 // A process cannot move all its threads into new namespaces, so the program is
@@ -111,7 +113,7 @@ func runOnHost(ctx context.Context, progress func(string)) (int, error) {
 	if err := initProcess.Run(); initProcess.ProcessState == nil {
 		return 0, fmt.Errorf("isolating the node: %w", err)
 	}
-	return exitCode(initProcess.ProcessState.Sys().(syscall.WaitStatus)), nil
+	return process.ExitCode(initProcess.ProcessState.Sys().(syscall.WaitStatus)), nil
 }
 
 func stageCommand(stage string, namespaces uintptr, inherited ...*os.File) *exec.Cmd {
@@ -159,7 +161,7 @@ func runInit() (code int, err error) {
 		case errors.Is(waitErr, syscall.ECHILD):
 			return code, err
 		case pid == child.Process.Pid:
-			code = exitCode(status)
+			code = process.ExitCode(status)
 			endAll()
 		}
 	}
@@ -202,12 +204,4 @@ func runInside(ctx context.Context, run func(context.Context) int) (int, error) 
 
 func awaitClose(pipe uintptr) {
 	_, _ = io.Copy(io.Discard, os.NewFile(pipe, "pipe")) // an error also means that the writer is gone
-}
-
-// exitCode follows the shell's convention for signals.
-func exitCode(status syscall.WaitStatus) int {
-	if status.Signaled() {
-		return 128 + int(status.Signal())
-	}
-	return status.ExitStatus()
 }

@@ -3,13 +3,14 @@ package sandbox
 import (
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"sync/atomic"
+
+	"github.com/operator-chaos/operator-chaos/internal/lab/relay"
 )
 
 // ErrNested is what Isolate returns to a process that was started inside it.
@@ -61,22 +62,5 @@ func (s *Sandbox) shareWithSudoUser() error {
 
 // relay forwards connections from the host to the API server, until hostListener is closed.
 func (i *isolation) relay() {
-	for {
-		outer, err := i.hostListener.Accept()
-		if err != nil {
-			return
-		}
-		go func() {
-			defer outer.Close()
-			inner, err := net.Dial("tcp", net.JoinHostPort(loopback, strconv.Itoa(i.port())))
-			if err != nil {
-				return
-			}
-			go func() {
-				defer inner.Close()
-				_, _ = io.Copy(inner, outer) // each side sees an error as a closed connection
-			}()
-			_, _ = io.Copy(outer, inner)
-		}()
-	}
+	relay.Serve(i.hostListener, net.JoinHostPort(loopback, strconv.Itoa(i.port())))
 }

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 	"text/template"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -34,7 +35,6 @@ const (
 	bridge       = "node0"
 	podRange     = "10.88.0.0/16"
 	serviceRange = "10.96.0.0/12"
-	apiServiceIP = "10.96.0.1"
 	nodeDir      = "/run/operator-chaos-node"
 
 	schedulerPort = 10259
@@ -118,7 +118,7 @@ func (s *Sandbox) startOnNode(ctx context.Context, name string, ready func(conte
 		return err
 	}
 	s.nodeProcesses = append(s.nodeProcesses, p)
-	return p.await(ctx, ready)
+	return p.Await(ctx, ready)
 }
 
 func ctr(ctx context.Context, args ...string) *exec.Cmd {
@@ -129,9 +129,9 @@ func containerdAnswers(ctx context.Context) error { return dial(ctx, "unix", CRI
 
 func servicesAreRouted(ctx context.Context) error {
 	// A connection begun before the rules exist is never translated, so each try is short.
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout/10)
+	ctx, cancel := context.WithTimeout(ctx, 200*time.Millisecond)
 	defer cancel()
-	return dial(ctx, "tcp", apiServiceIP+":443")
+	return dial(ctx, "tcp", APIServiceIP+":443")
 }
 
 func dial(ctx context.Context, network, address string) error {

@@ -6,9 +6,12 @@ package sandbox
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -17,6 +20,8 @@ import (
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/operator-chaos/operator-chaos/internal/lab/process"
 )
 
 // Options configures Start. The zero value works.
@@ -31,6 +36,13 @@ type Options struct {
 	BeforeControllers func(context.Context, *rest.Config) error
 	// EnforceOwnerRights turns on the admission plugin OwnerReferencesPermissionEnforcement, as OpenShift does.
 	EnforceOwnerRights bool
+	// Dial, if set, makes the API server's connections to webhooks, Services, pods and kubelets. The address has
+	// an IP of the cluster, or the host of a webhook's URL. Simulated nodes use it in place of a network.
+	Dial func(ctx context.Context, address string) (net.Conn, error)
+	// AuditedUser, if set, has their requests written to AuditLog, without the bodies.
+	AuditedUser string
+	// ControllerFlags are added to those of kube-controller-manager.
+	ControllerFlags []string
 	// Node adds a scheduler, a kubelet, kube-proxy and containerd. A node can start only inside
 	// Isolate, and only once. Its pods end when Isolate does.
 	Node bool
@@ -47,13 +59,15 @@ type Sandbox struct {
 	binaries           binaries
 	credentials        credentials
 	enforceOwnerRights bool
+	apiServerFlags     []string
+	egress             *http.Server // nil without Options.Dial
 	etcdPort           int
 	apiPort            int
 
 	mu                           sync.Mutex
 	stopped                      bool
-	etcd, apiServer, controllers *process
-	nodeProcesses                []*process
+	etcd, apiServer, controllers *process.Process
+	nodeProcesses                []*process.Process
 }
 
 // Start returns once the API server and the controllers work. The context bounds
@@ -142,6 +156,9 @@ func (s *Sandbox) start(ctx context.Context, opts Options) (err error) {
 	if err != nil {
 		return err
 	}
+	if err := errors.Join(s.startEgress(opts.Dial), s.configureAudit(opts.AuditedUser)); err != nil {
+		return err
+	}
 	opts.Progress("starting etcd and kube-apiserver")
 	if err := onFreePorts(func(ports []int) error { return s.startEtcd(ctx, ports[0], ports[1]) }); err != nil {
 		return err
@@ -164,7 +181,7 @@ func (s *Sandbox) start(ctx context.Context, opts Options) (err error) {
 		}
 	}
 	opts.Progress("starting kube-controller-manager")
-	if err := s.startControllers(ctx); err != nil || !opts.Node {
+	if err := s.startControllers(ctx, opts.ControllerFlags); err != nil || !opts.Node {
 		return err
 	}
 	opts.Progress("starting containerd, kube-scheduler, kubelet and kube-proxy")
@@ -190,6 +207,11 @@ func (s *Sandbox) Config() *rest.Config {
 	}
 }
 
+// Certificate returns the API server's own certificate. A proxy that serves it is trusted by every client of the sandbox.
+func (s *Sandbox) Certificate() (tls.Certificate, error) {
+	return tls.X509KeyPair([]byte(s.credentials.certPEM), []byte(s.credentials.keyPEM))
+}
+
 // Kubeconfig returns the path of the administrator's kubeconfig.
 func (s *Sandbox) Kubeconfig() string { return filepath.Join(s.dir, "kubeconfig") }
 
@@ -206,7 +228,7 @@ func (s *Sandbox) RestartAPIServer(ctx context.Context, whileDown func()) error 
 	if s.stopped {
 		return errors.New("sandbox: cannot restart the API server after Stop")
 	}
-	s.apiServer.kill()
+	s.apiServer.Kill()
 	if whileDown != nil {
 		whileDown()
 	}
@@ -224,8 +246,11 @@ func (s *Sandbox) Stop() error {
 	// No state is kept, so a graceful shutdown would only cost time.
 	for _, p := range append(s.nodeProcesses, s.controllers, s.apiServer, s.etcd) {
 		if p != nil {
-			p.kill()
+			p.Kill()
 		}
+	}
+	if s.egress != nil {
+		_ = s.egress.Close() // Its only client has just been killed.
 	}
 	if s.temporary {
 		return os.RemoveAll(s.dir)

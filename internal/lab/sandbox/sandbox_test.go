@@ -20,6 +20,8 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/operator-chaos/operator-chaos/internal/lab/process"
 )
 
 // skipIfShort is sandboxtest.SkipIfShort, which this package cannot import.
@@ -111,8 +113,12 @@ func TestLifecycle(t *testing.T) {
 
 	t.Run("Stop leaves only the logs", func(t *testing.T) {
 		assert.NilError(t, s.Stop())
-		for _, p := range []*process{s.etcd, s.apiServer, s.controllers} {
-			assert.Check(t, p.cmd.ProcessState != nil, "%s still runs", p.cmd.Path)
+		for _, p := range []*process.Process{s.etcd, s.apiServer, s.controllers} {
+			select {
+			case <-p.Exited():
+			default:
+				t.Error(p.Failure("still runs"))
+			}
 		}
 		left, err := fs.Glob(os.DirFS(dir), "*")
 		assert.NilError(t, err)

@@ -1,4 +1,4 @@
-package sandbox
+package process
 
 import (
 	"fmt"
@@ -14,15 +14,15 @@ import (
 )
 
 func TestChildHasItsOwnGroupAndDiesWithItsParent(t *testing.T) {
-	if log := os.Getenv("SANDBOX_TEST_CHILD_LOG"); log != "" { // this is the parent to be killed
-		p, err := startProcess(exec.Command("sleep", "60"), log)
+	if log := os.Getenv("PROCESS_TEST_CHILD_LOG"); log != "" { // this is the parent to be killed
+		p, err := Start(exec.Command("sleep", "60"), log)
 		assert.NilError(t, err)
 		fmt.Println(p.cmd.Process.Pid)
 		<-p.exited
 		return
 	}
 	parent := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
-	parent.Env = append(os.Environ(), "SANDBOX_TEST_CHILD_LOG="+filepath.Join(t.TempDir(), "log"))
+	parent.Env = append(os.Environ(), "PROCESS_TEST_CHILD_LOG="+filepath.Join(t.TempDir(), "log"))
 	stdout, err := parent.StdoutPipe()
 	assert.NilError(t, err)
 	assert.NilError(t, parent.Start())
