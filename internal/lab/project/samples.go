@@ -1,0 +1,89 @@
+package project
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/operator-chaos/operator-chaos/internal/kube/kinds"
+)
+
+// Sample is a custom resource, with the objects that have to exist before it.
+type Sample struct {
+	Resource Object
+	Needs    []Object
+}
+
+// Objects returns the sample's objects in the order in which to create them.
+func (s Sample) Objects() []Object { return append(slices.Clone(s.Needs), s.Resource) }
+
+// LoadSamples reads a path as --resource does. A relative path starts from the project's folder.
+func (p *Project) LoadSamples(path string) ([]Sample, error) {
+	return (&reader{dir: p.Dir}).samples([]string{path})
+}
+
+func (r *reader) samples(paths []string) ([]Sample, error) {
+	if len(paths) == 0 {
+		paths = []string{defaultSamples}
+	}
+	var all []Sample
+	for _, path := range paths {
+		objects, err := r.read(path)
+		if err != nil {
+			return nil, err
+		}
+		if !slices.ContainsFunc(objects, isCustom) {
+			return nil, fmt.Errorf("%s holds no custom resource: give one with --resource FILE", displayName(path))
+		}
+		if r.isFolder(path) || isKustomization(path) {
+			all = append(all, samplesOfFolder(objects)...)
+		} else {
+			all = append(all, sampleOfFile(objects))
+		}
+	}
+	return all, nil
+}
+
+func isCustom(object Object) bool { return kinds.IsCustom(object.Unstructured) }
+
+// sampleOfFile takes the first custom resource that no other object names. All the rest is what it needs.
+func sampleOfFile(objects []Object) Sample {
+	chosen := slices.IndexFunc(objects, func(candidate Object) bool {
+		return isCustom(candidate) && !slices.ContainsFunc(objects, func(other Object) bool { return isCustom(other) && names(other, candidate) })
+	})
+	if chosen < 0 {
+		chosen = slices.IndexFunc(objects, isCustom)
+	}
+	return Sample{Resource: objects[chosen], Needs: slices.Delete(slices.Clone(objects), chosen, chosen+1)}
+}
+
+// samplesOfFolder makes a sample of each custom resource. It needs the folder's built-in objects, and the custom resources that it names.
+func samplesOfFolder(objects []Object) (samples []Sample) {
+	for _, resource := range objects {
+		if isCustom(resource) {
+			needs := slices.DeleteFunc(slices.Clone(objects), func(other Object) bool { return isCustom(other) && !names(resource, other) })
+			samples = append(samples, Sample{Resource: resource, Needs: needs})
+		}
+	}
+	return samples
+}
+
+// names reports whether the spec of one object holds the name of an object of another kind.
+func names(referrer, other Object) bool {
+	return referrer.GetKind() != other.GetKind() && holds(referrer.Object["spec"], other.GetName())
+}
+
+func holds(value any, text string) bool {
+	switch value := value.(type) {
+	case string:
+		return value == text
+	case []any:
+		return slices.ContainsFunc(value, func(item any) bool { return holds(item, text) })
+	case map[string]any:
+		for _, field := range value {
+			if holds(field, text) {
+				return true
+			}
+		}
+	}
+	return false
+}
