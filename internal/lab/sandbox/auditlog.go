@@ -18,7 +18,7 @@ func (s *Sandbox) configureAudit(user string) error {
 	if user == "" {
 		return nil
 	}
-	policy := fmt.Sprintf("{apiVersion: audit.k8s.io/v1, kind: Policy, omitStages: [RequestReceived], rules: [{level: Metadata, users: [%q]}]}", user)
+	policy := fmt.Sprintf("apiVersion: audit.k8s.io/v1\nkind: Policy\nomitStages: [RequestReceived]\nrules: [{level: Metadata, users: [%q]}]\n", user)
 	// The size is in megabytes. A log that was rotated would lose its reader.
 	s.apiServerFlags = append(s.apiServerFlags, "--audit-policy-file="+auditPolicyFile, "--audit-log-path="+auditLogFile, "--audit-log-maxsize=1000000")
 	return os.WriteFile(filepath.Join(s.stateDir(), auditPolicyFile), []byte(policy), 0o600)
