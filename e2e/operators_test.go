@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
+	"github.com/operator-chaos/operator-chaos/internal/lab/enclosure"
 	"github.com/operator-chaos/operator-chaos/internal/testing/sandboxtest"
 )
 
@@ -42,7 +43,10 @@ var operators = []operator{{
 	flags: []string{"--metrics-addr=0", "--health-probe-bind-address=0", "--enable-leader-election=false"},
 }}
 
-func TestMain(m *testing.M) { os.Exit(sandboxtest.Main(m, installCRDs)) }
+func TestMain(m *testing.M) {
+	enclosure.Supervise()
+	os.Exit(sandboxtest.Main(m, installCRDs))
+}
 
 // installCRDs applies them from the module cache.
 func installCRDs(ctx context.Context, config *rest.Config) error {
