@@ -21,7 +21,7 @@ func (l *Lab) awaitCRDs(ctx context.Context) error {
 		var kind schema.GroupKind
 		kind.Group, _, _ = unstructured.NestedString(crd.Object, "spec", "group")
 		kind.Kind, _, _ = unstructured.NestedString(crd.Object, "spec", "names", "kind")
-		err := await(ctx, l.opts.StartTimeout, func() error {
+		err := await(ctx, clusterTimeout, func() error {
 			if _, err := l.client.Resolve(ctx, "", kind.String()); err != nil || !l.plan.usedKinds.Has(kind) {
 				return err
 			}

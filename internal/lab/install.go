@@ -107,7 +107,7 @@ func (l *Lab) installWebhooks(ctx context.Context) error {
 func (l *Lab) installRemaining(ctx context.Context) error {
 	for _, manifest := range l.postponed {
 		err := untilWebhooksAnswer(ctx, func() error { return l.install(ctx, manifest) })
-		if errors.As(err, new(*cluster.KindError)) && !slices.Contains(l.plan.customGroups(), manifest.GroupVersionKind().Group) {
+		if errors.As(err, new(*cluster.KindError)) && !slices.Contains(l.plan.customGroups, manifest.GroupVersionKind().Group) {
 			l.note("skipped %s, because it needs a CRD of %s, which is not among the manifests", manifest, manifest.GetAPIVersion())
 		} else if err != nil {
 			return l.operator.withLog(fail(BadManifest, "%s cannot be applied: %v", manifest, err))

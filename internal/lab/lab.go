@@ -27,7 +27,11 @@ import (
 	"github.com/operator-chaos/operator-chaos/internal/lab/simnode"
 )
 
-const defaultStartTimeout = time.Minute
+const (
+	defaultReadyTimeout = time.Minute
+	// clusterTimeout limits each wait for Kubernetes itself.
+	clusterTimeout = time.Minute
+)
 
 // Options configures Start. The zero value works.
 type Options struct {
@@ -35,8 +39,8 @@ type Options struct {
 	Dir string
 	// Progress is called with a line that says what Start is waiting for. Calls do not overlap.
 	Progress func(string)
-	// StartTimeout limits each wait for the operator to become ready. The default is a minute.
-	StartTimeout time.Duration
+	// ReadyTimeout limits each wait for the operator to become ready. The default is a minute.
+	ReadyTimeout time.Duration
 	// NoEnclosure runs the operator as on a machine that does not allow namespaces.
 	NoEnclosure bool
 	// Proxy, if set, returns the host:port at which the operator reaches the API server. It is called once, before
@@ -68,7 +72,7 @@ type Lab struct {
 // Start returns when the operator is ready and the cluster has accepted a sample in a dry run. If the project is at
 // fault, the error is a *Failure. The context bounds only the start: the lab runs until Close.
 func Start(ctx context.Context, p *project.Project, opts Options) (*Lab, error) {
-	opts.StartTimeout = cmp.Or(opts.StartTimeout, defaultStartTimeout)
+	opts.ReadyTimeout = cmp.Or(opts.ReadyTimeout, defaultReadyTimeout)
 	l := &Lab{opts: opts, notes: slices.Clone(p.Notes)}
 	err := l.start(ctx, p)
 	if err == nil {

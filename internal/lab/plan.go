@@ -21,8 +21,8 @@ const labSource = "the lab"
 type plan struct {
 	manifests []project.Object
 	workload  *workload
-	// customResources are those that the project's own CRDs define.
-	customResources []schema.GroupResource
+	// customGroups are the API groups of the project's own CRDs.
+	customGroups []string
 	// webhookServices are the Services through which the operator's webhooks are called.
 	webhookServices []types.NamespacedName
 	// usedKinds are the kinds of the manifests and the samples.
@@ -41,6 +41,11 @@ func newPlan(p *project.Project, note func(string, ...any)) (*plan, error) {
 	plan := &plan{authority: authority, note: note, usedKinds: sets.New[schema.GroupKind]()}
 	for _, manifest := range p.Manifests {
 		plan.add(manifest.Copy())
+	}
+	if len(plan.customGroups) == 0 { // The operator installs its CRDs itself.
+		for _, sample := range p.Samples {
+			plan.customGroups = append(plan.customGroups, sample.Resource.GroupVersionKind().Group)
+		}
 	}
 	if err := plan.chooseWorkload(p.Command); err != nil {
 		return nil, err
@@ -66,16 +71,9 @@ func (p *plan) add(manifest project.Object) {
 		return
 	}
 	if kinds.CustomResourceDefinition.Is(manifest.Unstructured) {
-		p.customResources = append(p.customResources, schema.ParseGroupResource(manifest.GetName()))
+		p.customGroups = append(p.customGroups, schema.ParseGroupResource(manifest.GetName()).Group)
 	}
 	p.manifests = append(p.manifests, manifest)
-}
-
-func (p *plan) customGroups() (groups []string) {
-	for _, resource := range p.customResources {
-		groups = append(groups, resource.Group)
-	}
-	return groups
 }
 
 func (p *plan) has(kind kinds.Kind, name types.NamespacedName) bool {
@@ -85,7 +83,7 @@ func (p *plan) has(kind kinds.Kind, name types.NamespacedName) bool {
 }
 
 func (p *plan) chooseWorkload(command []string) error {
-	candidates, err := workloadsIn(p.manifests, command, p.customGroups())
+	candidates, err := workloadsIn(p.manifests, command, p.customGroups)
 	if err != nil {
 		return err
 	}

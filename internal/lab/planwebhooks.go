@@ -22,7 +22,8 @@ import (
 // These are controller-runtime's defaults, which apply if the manifests say nothing else.
 const (
 	defaultWebhookPort = 9443
-	defaultCertDir     = "/tmp/k8s-webhook-server/serving-certs"
+	webhookDir         = "/tmp/k8s-webhook-server"
+	defaultCertDir     = webhookDir + "/serving-certs"
 )
 
 var soundsLikeCertificate = regexp.MustCompile(`(?i)cert|tls|webhook`)

@@ -15,7 +15,7 @@ import (
 // awaitOperatorPod returns the simulated pod of the operator's workload, once all that Kubernetes and cert-manager give it exists.
 func (l *Lab) awaitOperatorPod(ctx context.Context) (pod *corev1.Pod, err error) {
 	core, w := l.client.Typed.CoreV1(), l.plan.workload
-	err = await(ctx, l.opts.StartTimeout, func() (err error) {
+	err = await(ctx, clusterTimeout, func() (err error) {
 		pod, err = l.findOperatorPod(ctx)
 		if err != nil {
 			return err

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/operator-chaos/operator-chaos/internal/lab/simnode"
+	"github.com/operator-chaos/operator-chaos/internal/lab/webhooks"
 )
 
 const loopback = "127.0.0.1"
@@ -50,18 +51,23 @@ func (r *router) dial(ctx context.Context, address string) (net.Conn, error) {
 		return nil, err
 	}
 	for _, service := range services.Items {
-		if service.Spec.ClusterIP == host && r.lab.plan.leadsToOperator(&service) {
+		if service.Spec.ClusterIP == host && r.leadsToOperator(ctx, &service) {
 			return r.dialService(ctx, run, &service, int32(port))
 		}
 	}
 	return nil, fmt.Errorf("nothing answers at %s, because only the operator really runs in the lab", address)
 }
 
-func (p *plan) leadsToOperator(service *corev1.Service) bool {
-	if p.workload.isInvented {
-		return slices.Contains(p.webhookServices, types.NamespacedName{Namespace: service.Namespace, Name: service.Name})
+// leadsToOperator goes by the Service's selector. An operator with no Deployment has no labels to select, so it gets every Service that a webhook names.
+func (r *router) leadsToOperator(ctx context.Context, service *corev1.Service) bool {
+	if w := r.lab.plan.workload; !w.isInvented {
+		return w.isSelectedBy(service)
 	}
-	return p.workload.isSelectedBy(service)
+	hooks, _ := r.lab.liveWebhooks(ctx) // If this fails, so does the connection.
+	return slices.ContainsFunc(hooks, func(hook webhooks.Hook) bool {
+		name, _, _ := hook.Service()
+		return name == types.NamespacedName{Namespace: service.Namespace, Name: service.Name}
+	})
 }
 
 func (r *router) dialService(ctx context.Context, run *run, service *corev1.Service, port int32) (net.Conn, error) {

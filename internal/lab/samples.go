@@ -45,7 +45,7 @@ func (l *Lab) EnsureNamespace(ctx context.Context, name string) error {
 	if err := l.createNamespace(ctx, name); err != nil {
 		return err
 	}
-	return await(ctx, l.opts.StartTimeout, func() error {
+	return await(ctx, clusterTimeout, func() error {
 		_, err := l.client.Typed.CoreV1().ServiceAccounts(name).Get(ctx, "default", metav1.GetOptions{})
 		return err
 	})
@@ -147,7 +147,7 @@ func (l *Lab) remove(ctx context.Context, created []*unstructured.Unstructured) 
 		if err != nil {
 			return err
 		}
-		err = await(ctx, l.opts.StartTimeout, func() error {
+		err = await(ctx, clusterTimeout, func() error {
 			err := objects.Delete(ctx, object.GetName(), metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})
 			if apierrors.IsNotFound(err) {
 				return nil

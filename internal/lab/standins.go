@@ -34,7 +34,13 @@ func (l *Lab) startStandIns(ctx context.Context) error {
 	}
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
 	ended := make(chan error, 1)
-	go func() { ended <- mgr.Start(running) }()
+	go func() {
+		defer close(ended)
+		// A manager that is stopped while its caches still fill reports that as an error.
+		if err := mgr.Start(running); running.Err() == nil {
+			ended <- fmt.Errorf("the simulated nodes stopped early: %w", err)
+		}
+	}()
 	l.onClose(func() error {
 		stop()
 		return <-ended

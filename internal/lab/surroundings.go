@@ -94,11 +94,11 @@ func apiPortInPod(c *container.Container) string {
 // writeFiles writes what is in no volume: the hosts file, and a certificate for webhooks whose manifests mount none.
 func (o *Operator) writeFiles(c *container.Container) error {
 	hosts := fmt.Sprintf("%s localhost\n%s %s\n%s %s\n", loopback, c.Pod.Status.PodIP, c.Pod.Name, sandbox.APIServiceIP, strings.Join(sandbox.APIServiceNames(), " "))
-	if err := errors.Join(os.MkdirAll(o.volumes.Path("/tmp"), 0o700), os.WriteFile(filepath.Join(o.dir, "hosts"), []byte(hosts), 0o600)); err != nil {
+	if err := errors.Join(os.MkdirAll(o.volumes.Path(webhookDir), 0o700), os.WriteFile(filepath.Join(o.dir, "hosts"), []byte(hosts), 0o600)); err != nil {
 		return err
 	}
 	certDir := o.volumes.Path(defaultCertDir)
-	isMounted := slices.ContainsFunc(c.Spec.VolumeMounts, func(m corev1.VolumeMount) bool { return strings.HasPrefix(m.MountPath, path.Dir(defaultCertDir)) })
+	isMounted := slices.ContainsFunc(c.Spec.VolumeMounts, func(m corev1.VolumeMount) bool { return strings.HasPrefix(m.MountPath, webhookDir) })
 	if _, err := os.Stat(certDir); err == nil || isMounted || !o.lab.plan.hasWebhooks() {
 		return nil
 	}
@@ -116,12 +116,15 @@ func (o *Operator) describePod(c *container.Container, machineValues []string) *
 	pod := &enclosure.Pod{
 		Hostname: c.Pod.Name[:min(len(c.Pod.Name), longestHostname)], IP: c.Pod.Status.PodIP, Scratch: o.dir,
 		Listen: net.JoinHostPort(sandbox.APIServiceIP, apiPortInPod(c)), Forward: o.apiAddress,
-		Mounts:  []enclosure.Mount{{Source: filepath.Join(o.dir, "hosts"), Target: "/etc/hosts"}, {Source: o.volumes.Path("/tmp"), Target: "/tmp"}},
+		Mounts:  []enclosure.Mount{{Source: filepath.Join(o.dir, "hosts"), Target: "/etc/hosts"}, {Source: o.volumes.Path(webhookDir), Target: webhookDir}},
 		Visible: append(existingPaths(o.project.Dir, machineValues), o.project.Dir, o.program),
 		Hidden:  usersKubeconfigs(),
 	}
 	for _, mount := range c.Spec.VolumeMounts {
-		pod.Mounts = append(pod.Mounts, enclosure.Mount{Source: o.volumes.Path(mount.MountPath), Target: mount.MountPath})
+		// New files in /tmp are private anyway, because of the mount below it. An emptyDir would only hide what the user keeps there.
+		if path.Clean(mount.MountPath) != "/tmp" || len(container.Projections(c.Pod.Spec.Volumes, mount.Name)) > 0 {
+			pod.Mounts = append(pod.Mounts, enclosure.Mount{Source: o.volumes.Path(mount.MountPath), Target: mount.MountPath})
+		}
 	}
 	return pod
 }
@@ -129,12 +132,12 @@ func (o *Operator) describePod(c *container.Container, machineValues []string) *
 // existingPaths finds the paths in values such as "main.py", "--config=/tmp/x" and "/bin:/usr/bin".
 func existingPaths(dir string, values []string) (paths []string) {
 	for _, value := range values {
-		for _, path := range strings.FieldsFunc(value, func(r rune) bool { return r == '=' || r == filepath.ListSeparator }) {
-			if !filepath.IsAbs(path) {
-				path = filepath.Join(dir, path)
+		for _, word := range strings.FieldsFunc(value, func(r rune) bool { return r == '=' || r == filepath.ListSeparator }) {
+			if !filepath.IsAbs(word) {
+				word = filepath.Join(dir, word)
 			}
-			if _, err := os.Stat(path); err == nil {
-				paths = append(paths, path)
+			if _, err := os.Stat(word); err == nil {
+				paths = append(paths, word)
 			}
 		}
 	}
