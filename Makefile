@@ -9,10 +9,13 @@ CONCURRENT = $(dir $(shell grep -rlE --include='*.go' --exclude='*_test.go' --ex
 RACE_PACKAGES = $(shell $(GO) list $(filter-out $(NO_RACE),$(subst //,/,$(CONCURRENT))))
 PLAIN_PACKAGES = $(filter-out $(RACE_PACKAGES),$(shell $(GO) list ./...))
 
+# Without this tag kustomize brings in Go's plugin package, which makes a binary that is built with cgo 32 MB larger.
+TAGS = -tags kustomize_disable_go_plugin_support
+
 .PHONY: build demo test test-plain test-race test-quick lint generate bench sweep slow e2e fuzz
 
 build: ## bin/operator-chaos
-	$(GO) build -o bin/operator-chaos ./cmd/operator-chaos
+	$(GO) build $(TAGS) -o bin/operator-chaos ./cmd/operator-chaos
 
 demo: ## a sound and a broken operator, on a control plane of its own
 	$(GO) run ./cmd/operator-chaos demo
@@ -47,7 +50,7 @@ generate: ## the CRDs, docs/faults.md, the JSON Schema and the OpenAPI descripti
 bench: ## the figures of docs/performance.md; it needs an idle machine
 	$(GO) test -p 1 -timeout 60m -run '^$$' -bench . -benchtime 1x ./...
 
-e2e: ## scans of prometheus-operator and KubeRay
+e2e: ## scans and labs of prometheus-operator, KubeRay and a new kubebuilder project
 	OPERATOR_CHAOS_E2E=1 $(GO) test -timeout 60m -count 1 -v ./e2e
 
 sweep: ## every crash point of a run and of clean

@@ -49,7 +49,8 @@ func build(root, folder string, env []string) (string, error) {
 	}
 	defer func() { _ = lock.Unlock() }()
 
-	command := exec.Command("go", "build", "-C", root, "-o", program, "./"+folder)
+	// The tag is the Makefile's, or each would link the other's program again.
+	command := exec.Command("go", "build", "-C", root, "-tags", "kustomize_disable_go_plugin_support", "-o", program, "./"+folder)
 	command.Env = append(os.Environ(), env...)
 	if output, err := command.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building %s: %w\n%s", folder, err, output)
