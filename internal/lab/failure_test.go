@@ -62,7 +62,10 @@ func TestHonestStart(t *testing.T) {
 		manifests, err := os.ReadFile("refoperator/config/operator.yaml")
 		assert.NilError(t, err)
 		from.Install[1], from.Stdin = "-", strings.NewReader(strings.Replace(string(manifests), "configmaps, secrets", "configmaps", 1))
-		_, err = tryStart(t, from, lab.Options{})
+		l, err := tryStart(t, from, lab.Options{})
+		if err == nil { // On a busy machine the denied watch can come after the operator seems ready.
+			err = l.Operator().AwaitQuiet(t.Context(), time.Minute, time.Minute)
+		}
 		failure := assertFailure(t, err, lab.Denied, "system:serviceaccount:webapp-system:webapp-operator", "watch secrets")
 		assert.Equal(t, failure.Requests[0].Resource, "secrets")
 	})

@@ -133,13 +133,13 @@ func awaitGone(t *testing.T, c client.Client, object client.Object) {
 	})
 }
 
-func assertFailure(t *testing.T, err error, reason lab.Reason, parts ...string) *lab.Failure {
+func assertFailure(t *testing.T, err error, reason lab.Reason, parts ...string) lab.Failure {
 	t.Helper()
 	failure, ok := errors.AsType[*lab.Failure](err)
 	assert.Assert(t, ok, "not a Failure: %v", err)
 	assert.Equal(t, failure.Reason, reason, err)
 	assertContains(t, err.Error(), parts...)
-	return failure
+	return *failure
 }
 
 func assertContains(t *testing.T, text string, parts ...string) {

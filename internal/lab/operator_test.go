@@ -161,11 +161,13 @@ func TestOperatorRunsAsItsDeploymentDescribesIt(t *testing.T) {
 	t.Run("endless writes are named", func(t *testing.T) {
 		assert.NilError(t, operator.AwaitQuiet(t.Context(), 100*time.Millisecond, time.Minute))
 		widget := createWidget(t, c, "default", "restless: true")
+		var err error
 		sandboxtest.Await(t, "it is found restless", func() bool {
 			// On a busy machine even this operator can pause for long enough.
-			err := operator.AwaitQuiet(t.Context(), 300*time.Millisecond, 600*time.Millisecond)
-			return err != nil && assertFailure(t, err, lab.NeverSettles, "create configmaps "+widget.GetName()) != nil
+			err = operator.AwaitQuiet(t.Context(), 300*time.Millisecond, 600*time.Millisecond)
+			return err != nil
 		})
+		assertFailure(t, err, lab.NeverSettles, "create configmaps "+widget.GetName())
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
@@ -23,7 +24,7 @@ func (o *Operator) checkWebhooks(ctx context.Context, r *run) error {
 	checked := sets.New[string]()
 	for _, hook := range hooks {
 		service, port, hasService := hook.Service()
-		endpoint := fmt.Sprint(service, port, hook.Bundle())
+		endpoint := fmt.Sprintf("%s:%d %s", service, port, hook.Bundle())
 		if !hasService || checked.Has(endpoint) {
 			continue
 		}
@@ -51,7 +52,9 @@ func (l *Lab) liveWebhooks(ctx context.Context) (hooks []webhooks.Hook, err erro
 		}
 	}
 	for _, crd := range l.plan.in(crdStage) {
-		if len(webhooks.In(crd.Unstructured)) == 0 {
+		// With one version there is nothing to convert, so such a webhook is often left without a caBundle.
+		versions, _, _ := unstructured.NestedFieldNoCopy(crd.Object, "spec", "versions")
+		if list, _ := versions.([]any); len(list) < 2 || len(webhooks.In(crd.Unstructured)) == 0 {
 			continue
 		}
 		live, err := l.client.Find(ctx, cluster.RefTo(kinds.CustomResourceDefinition, "", crd.GetName()))
@@ -76,7 +79,17 @@ func (o *Operator) shakeHands(ctx context.Context, r *run, hook webhooks.Hook) e
 		return err
 	}
 	defer conn.Close()
-	trusted := x509.NewCertPool()
-	trusted.AppendCertsFromPEM(hook.Bundle())
-	return tls.Client(conn, &tls.Config{RootCAs: trusted, ServerName: serviceHost(name)}).HandshakeContext(ctx)
+	// The certificate is verified after the handshake, because failed handshakes would fill the end of the operator's log.
+	secured := tls.Client(conn, &tls.Config{ServerName: serviceHost(name), InsecureSkipVerify: true})
+	if err := secured.HandshakeContext(ctx); err != nil {
+		return err
+	}
+	chain := secured.ConnectionState().PeerCertificates
+	options := x509.VerifyOptions{DNSName: serviceHost(name), Roots: x509.NewCertPool(), Intermediates: x509.NewCertPool()}
+	options.Roots.AppendCertsFromPEM(hook.Bundle())
+	for _, intermediate := range chain[1:] {
+		options.Intermediates.AddCert(intermediate)
+	}
+	_, err = chain[0].Verify(options)
+	return err
 }

@@ -31,3 +31,16 @@ spec:
           args: [--leader-elect, --self-sign, --cert-dir=/certs, --webhook-port=WEBHOOK_PORT, --namespace=shop]
           volumeMounts: [{name: serving, mountPath: /certs}]
       volumes: [{name: serving, secret: {secretName: serving}}]
+---
+# The operator never gives this conversion its caBundle, and nothing ever calls it.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: gadgets.example.com}
+spec:
+  group: example.com
+  scope: Namespaced
+  names: {kind: Gadget, plural: gadgets}
+  conversion:
+    strategy: Webhook
+    webhook: {conversionReviewVersions: [v1], clientConfig: {service: {namespace: widgets, name: webhooks}}}
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]
