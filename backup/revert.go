@@ -17,6 +17,8 @@ import (
 
 // RevertOptions tells a revert what its run has observed.
 type RevertOptions struct {
+	// Disposable says that the objects were made for this fault alone, in a lab, so that nothing is put back.
+	Disposable bool
 	// Keep, if set, is a reason to keep the backup although the object is back.
 	Keep string
 	// Stuck says that the run has already waited for finalizers, so the revert does not wait again.
@@ -60,6 +62,9 @@ func (o Outcome) Revert() reports.Revert {
 func (j *Journal) Revert(ctx context.Context, options RevertOptions) Outcome {
 	ctx, r := context.WithoutCancel(ctx), cmp.Or(j.lifted, j.reverter(planRevert))
 	r.options, r.outcome.Unchanged, r.lifting = options, j.lifted != nil, false
+	if options.Disposable {
+		return Outcome{Unchanged: true, Notes: r.discard(ctx)}
+	}
 	familyUntouched := !slices.ContainsFunc(j.record.Changes.Members(), func(item change.Item) bool { return !options.Untouched[item.Ref()] })
 	// A Lift that failed has already tried for long enough. If the Lease is lost, the target may be in another run's fault by now.
 	if j.lifted != nil && (r.outcome.Err != nil || options.SeenCorrect && familyUntouched || errors.Is(j.Confirm(ctx), ErrTakenOver)) {
@@ -86,6 +91,13 @@ func (r *reverter) run(ctx context.Context) Outcome {
 		err = fmt.Errorf("the write got no answer, and may yet take effect: %w", r.journal.unanswered)
 	}
 	return r.finish(ctx, err)
+}
+
+func (r *reverter) discard(ctx context.Context) (notes []string) {
+	if err := errors.Join(r.journal.remove(ctx), r.journal.lease.release(ctx)); err != nil {
+		notes = append(notes, "its journal could not be removed: "+err.Error())
+	}
+	return notes
 }
 
 // finish removes the journal if the revert succeeded, and otherwise makes sure that it is still stored.

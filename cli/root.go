@@ -14,7 +14,7 @@ func (a *app) rootCommand() *cobra.Command {
 		Long: `operator-chaos breaks what a Kubernetes operator maintains, watches what the operator
 does, puts everything back, and says whether the operator kept its promise.
 
-New here? "operator-chaos demo" needs no cluster.`,
+New here? Run "operator-chaos audit" in your operator's repository. It needs no cluster.`,
 		Version:       currentBuild().Version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -33,6 +33,7 @@ New here? "operator-chaos demo" needs no cluster.`,
 		}
 	}
 	group("Test an operator",
+		a.auditCommand(),
 		a.runCommand(),
 		a.scanCommand(),
 		a.cleanCommand(),

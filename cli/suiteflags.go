@@ -40,10 +40,14 @@ func (f *suiteFlags) add(cmd *cobra.Command) {
 	durationFlag(cmd, &f.suite.Timeout, "timeout", "the time limit for each experiment; the revert is never cut short")
 	durationFlag(cmd, &f.suite.SuiteTimeout, "suite-timeout", "the time limit for all experiments together")
 	cmd.Flags().BoolVar(&f.suite.FailFast, "fail-fast", false, "start no more experiments once one has not passed")
-	cmd.Flags().StringVar(&f.reportDir, "report-dir", "", "also store the results as a new JSON file in this `folder`")
-	cmd.Flags().StringVar(&f.runner.TraceDir, "trace", "", "save the trace of each run in this `folder`, for the judge command")
+	f.addFolderFlags(cmd)
 	cmd.Flags().StringVar(&f.runner.Build.Image, "operator-image", "", "the operator's `image`, for the results (default what the cluster shows)")
 	f.addResultFlags(cmd)
+}
+
+func (f *suiteFlags) addFolderFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.reportDir, "report-dir", "", "also store the results as a new JSON file in this `folder`")
+	cmd.Flags().StringVar(&f.runner.TraceDir, "trace", "", "save the trace of each run in this `folder`, for the judge command")
 }
 
 func (f *suiteFlags) addResultFlags(cmd *cobra.Command) {

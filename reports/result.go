@@ -51,10 +51,12 @@ type Result struct {
 	Source string `json:"source,omitempty"`
 	// Step names the step of a workflow that gave the result.
 	Step string `json:"step,omitempty"`
-	// Scanned marks an experiment that a scan generated. If it is refused, the scan still passes.
+	// Scanned marks an experiment that a scan or an audit generated. If it is refused, the scan still passes.
 	Scanned bool `json:"scanned,omitempty"`
-	// ScanFault is the one of ScanFaults that a scan made.
+	// ScanFault is the one of ScanFaults that a scan made, or the one of AuditFaults that an audit made.
 	ScanFault string `json:"scanFault,omitempty"`
+	// Trial is set in the results of an audit.
+	Trial *Trial `json:"trial,omitempty"`
 	// Repetition counts from 1 under --repeat.
 	Repetition int `json:"repetition,omitempty"`
 
@@ -127,6 +129,19 @@ const (
 // ScanFaults returns the words for what a scan can do to an object.
 func ScanFaults() []string {
 	return []string{"delete", "data", "selector", "replicas", "label", "owner"}
+}
+
+// AuditFaults returns the words for an audit's trials.
+func AuditFaults() []string { return append(ScanFaults(), "restart", "offline", "teardown") }
+
+// Trial says what an audit did to one copy of a custom resource.
+type Trial struct {
+	Did      string `json:"did"`
+	Expected string `json:"expected"`
+	// Variant tells apart the trials that make the same fault in the same object.
+	Variant string `json:"variant,omitempty"`
+	// Replay is the command that runs this trial alone.
+	Replay string `json:"replay,omitempty"`
 }
 
 // Step is one object that a plan touches.

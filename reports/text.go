@@ -96,8 +96,13 @@ func (t *textWriter) line(indent int, style terminal.Style, text string) {
 func (t *textWriter) result(r *Result) {
 	t.paragraph()
 	t.headline(r)
+	isFinding := r.Trial != nil && len(r.Violations) > 0
+	if isFinding {
+		t.line(4, "", "done: "+r.Trial.Did)
+		t.line(4, "", "expected: "+r.Trial.Expected)
+	}
 	for _, violation := range r.Violations {
-		t.violation(violation)
+		t.violation(violation, isFinding)
 	}
 	if r.Reason != "" && !r.isAllowedDryRun() {
 		t.line(4, "", r.Reason)
@@ -115,6 +120,9 @@ func (t *textWriter) result(r *Result) {
 	}
 	for _, note := range r.Notes {
 		t.line(4, "", "note: "+note)
+	}
+	if isFinding && r.Trial.Replay != "" {
+		t.line(4, "", "replay: "+r.Trial.Replay)
 	}
 	if t.Verbose && len(r.Timeline) > 0 {
 		t.line(4, "", "timeline:")
@@ -140,6 +148,9 @@ func (t *textWriter) headline(r *Result) {
 	if r.ScanFault != "" {
 		origin = append(origin, r.ScanFault)
 	}
+	if r.Trial != nil && r.Trial.Variant != "" {
+		origin = append(origin, r.Trial.Variant)
+	}
 	if r.Source != "" && r.Verdict != Resilient {
 		origin = append(origin, r.Source)
 	}
@@ -152,7 +163,7 @@ func (t *textWriter) headline(r *Result) {
 	t.spans(line...)
 }
 
-func (t *textWriter) violation(v Violation) {
+func (t *textWriter) violation(v Violation, withCause bool) {
 	t.line(4, "", string(v.Code)+": "+v.Message)
 	for i, difference := range v.Diff {
 		before, after := phrase.Value(difference.Before), phrase.Value(difference.After)
@@ -164,6 +175,9 @@ func (t *textWriter) violation(v Violation) {
 			before, after = excerpts(before, after)
 		}
 		t.line(6, "", difference.Path+": "+before+" → "+after)
+	}
+	if withCause && v.Cause != "" {
+		t.line(4, "", "likely cause: "+v.Cause)
 	}
 	if v.Hint != "" {
 		t.line(4, "", "hint: "+v.Hint)

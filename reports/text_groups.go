@@ -33,7 +33,7 @@ func (t *textWriter) details(results []Result) {
 			t.result(r)
 		}
 	}
-	t.group(terminal.Bold, "Advisories: true, but often intended, so they do not fail the scan", advisories)
+	t.group(terminal.Bold, "Advisories: true, but often intended, so they do not count as failures", advisories)
 	t.group(terminal.Bold, "Accepted:", accepted)
 }
 
@@ -56,7 +56,8 @@ func withOneHint(cause Cause) []*Result {
 	for i, r := range results[1:] {
 		brief := *r
 		brief.Violations = slices.Clone(r.Violations)
-		brief.Violations[slices.IndexFunc(r.Violations, Violation.Counts)].Hint = ""
+		shared := &brief.Violations[slices.IndexFunc(r.Violations, Violation.Counts)]
+		shared.Hint, shared.Cause = "", ""
 		results[i+1] = &brief
 	}
 	return results

@@ -19,7 +19,7 @@ func (t *textWriter) matrix(results []Result) {
 	type cellKey struct{ object, fault string }
 	cells, used := map[cellKey][]*Result{}, map[string]bool{}
 	var objects []string
-	faults, seen, object := ScanFaults(), map[string]bool{}, ""
+	faults, seen, object := AuditFaults(), map[string]bool{}, ""
 	for i := range results {
 		r := &results[i]
 		// A generated name changes between repetitions, so later repetitions reuse the first one's row.

@@ -27,6 +27,10 @@ const (
 	MetadataDrift          Code = "MetadataDrift"
 	SlowRecovery           Code = "SlowRecovery"
 	ExcessiveReconciles    Code = "ExcessiveReconciles"
+	// Only an audit finds these.
+	BadStart        Code = "BadStart"
+	Destroyed       Code = "Destroyed"
+	NeedlessRollout Code = "NeedlessRollout"
 )
 
 // Verdict returns the verdict that a violation with this code leads to.

@@ -17,6 +17,8 @@ import (
 
 // Policy is what the experiment and the command line allow.
 type Policy struct {
+	// InLab says that the operator made the objects for this fault alone, so no cluster depends on them.
+	InLab       bool
 	Type        experiments.FaultType
 	BlastRadius experiments.BlastRadius
 	// Forbidden is BlastRadius.ForbiddenResources, resolved. Scanned says that it comes from a scan's exclusions.

@@ -41,7 +41,7 @@ func clusterScoped(policy Policy, s subject) string {
 	traits, name := kinds.Of(s.Object), s.Object.GetName()
 	role, _, _ := unstructured.NestedString(s.Object.Object, "roleRef", "name")
 	switch {
-	case s.Object.GetNamespace() != "":
+	case s.Object.GetNamespace() != "", policy.InLab:
 		return ""
 	case s.effect == deleted && (!kinds.Namespace.Is(s.Object) || !policy.Type.ClusterScoped), s.effect == created && !policy.Type.ClusterScoped:
 		return "is cluster-scoped, and " + policy.Type.Name + " keeps to namespaced objects"
@@ -89,10 +89,11 @@ func untouchable(_ Policy, s subject) string {
 	return ""
 }
 
-func denied(_ Policy, s subject) string {
+func denied(policy Policy, s subject) string {
 	// Every namespace holds some protected objects, and they can be restored together with it.
 	withNamespace := kinds.Namespace.Is(s.change.Target.Object) && !strings.HasPrefix(s.Object.GetName(), "chaos-")
 	switch {
+	case policy.InLab:
 	case kinds.IsProtected(s.Ref().GroupKind(), s.Object.GetName()) && !withNamespace:
 		return "is on the deny-list of objects that the cluster or the harness depends on"
 	case kinds.IsSecretOfType(s.Object, corev1.SecretTypeServiceAccountToken, corev1.SecretTypeBootstrapToken):

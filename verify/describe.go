@@ -15,6 +15,11 @@ import (
 	"github.com/operator-chaos/operator-chaos/reports"
 )
 
+const (
+	cleanupHint       = "give each object an owner reference; where that is not possible, as across namespaces, add a finalizer that deletes it"
+	endlessWritesHint = "write only when the object differs from what is wanted, keep times and counters out of it, and do not requeue when nothing is left to do"
+)
+
 // describe words a violation that the rubric has found.
 func (h *history) describe(code reports.Code) reports.Violation {
 	v, last, problems := reports.Violation{Code: code}, h.last(), h.problems(code)
@@ -46,7 +51,7 @@ func (h *history) describe(code reports.Code) reports.Violation {
 		if len(problems) == 0 {
 			v.Message = "still terminating after " + h.timeout()
 		}
-		v.Hint = "give each object an owner reference; where that is not possible, as across namespaces, add a finalizer that deletes it"
+		v.Hint = cleanupHint
 	case reports.BrokenReference:
 		v.Hint = "write the new CA to every caBundle whenever the certificate is made anew, not only at the start"
 		if problems[0].kind == staleToken {
@@ -81,7 +86,7 @@ func (h *history) describe(code reports.Code) reports.Violation {
 		if cycles, from := h.cycles(); h.tooManyCycles() {
 			v.Message = fmt.Sprintf("%d reconcile cycles by its %s, and %d are allowed", cycles, from, h.Hypothesis.MaxReconcileCycles)
 		}
-		v.Hint = "write only when the object differs from what is wanted, keep times and counters out of it, and do not requeue when nothing is left to do"
+		v.Hint = endlessWritesHint
 	}
 	return v
 }

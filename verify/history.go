@@ -31,6 +31,8 @@ type history struct {
 
 	// releasedAt is when other controllers' finalizers last let the operator go on.
 	releasedAt time.Duration
+	// resumedAt is when a lab had started the operator again.
+	resumedAt time.Duration
 	// stalled is how much of the operator's time the API server took no writes.
 	stalled time.Duration
 	// restoredByOthers names an object that another run, or `clean`, put back.
@@ -108,6 +110,8 @@ func (h *history) add(e trace.Event, step scenario.Step) {
 		}
 	case e.Mark == trace.EffectSeen:
 		h.effectSeenAt = at
+	case e.Mark == trace.OperatorBack:
+		h.resumedAt, h.limitFrom = at, at
 	case e.Mark == trace.Lifting:
 		h.liftedAt, h.writes, h.rollouts = max(at, time.Nanosecond), 0, rollouts{}
 		h.noteLift()
@@ -159,7 +163,7 @@ func (h *history) noteVersions(versions []trace.Version, at time.Duration) (wrot
 }
 
 // clockStart is when it became the operator's turn.
-func (h *history) clockStart() time.Duration { return max(h.liftedAt, h.releasedAt) }
+func (h *history) clockStart() time.Duration { return max(h.liftedAt, h.releasedAt, h.resumedAt) }
 
 func (h *history) begin(step scenario.Step, at time.Duration) {
 	switch step.Do {

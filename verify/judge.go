@@ -20,18 +20,15 @@ func (h *history) judge(result *reports.Result) {
 		result.Verdict, result.Reason = reports.Inconclusive, h.explain(doubt)
 		return
 	}
-	score := 100
-	result.Verdict = reports.Resilient
+	var violations []reports.Violation
 	for _, row := range rubric {
-		if !row.earned(h) || h.cutShort() && !slices.Contains(needNoTime, row.code) {
-			continue
+		if row.earned(h) && (!h.cutShort() || slices.Contains(needNoTime, row.code)) {
+			violations = append(violations, h.describe(row.code))
 		}
-		if len(result.Violations) == 0 {
-			result.Verdict = row.code.Verdict()
-		}
-		score, result.Violations = max(0, score-row.points), append(result.Violations, h.describe(row.code))
 	}
+	score(result, violations)
 	if h.creditKubernetes(result); result.Reason != "" {
+		result.Score = nil
 		return
 	}
 	if result.Scanned {
@@ -41,7 +38,7 @@ func (h *history) judge(result *reports.Result) {
 		result.Recovery = h.whatItShows()
 	}
 	cycles, from := h.cycles()
-	result.Score, result.ReconcileCycles, result.CyclesFrom = &score, &cycles, from
+	result.ReconcileCycles, result.CyclesFrom = &cycles, from
 	if took, ok := h.recovery(); ok {
 		result.RecoverySeconds = new(phrase.InSeconds(took))
 	}

@@ -28,6 +28,8 @@ func (t *Timeline) Awaited() string {
 		return "holding the fault"
 	case scenario.AwaitRecovery:
 		return t.fault.last().awaited()
+	case scenario.AwaitGoal:
+		return t.copy.awaited()
 	}
 	return ""
 }
@@ -91,6 +93,9 @@ func (h *history) narrate() []reports.Event {
 	}
 	if h.effectSeenAt > 0 {
 		add(h.effectSeenAt, reports.FaultEvent, "its effect is shown")
+	}
+	if h.resumedAt > 0 {
+		add(h.resumedAt, reports.HarnessEvent, "the operator is running again")
 	}
 	if h.abortedBy != nil {
 		add(cmp.Or(h.liftedAt, h.end), reports.HarnessEvent, "the fault is aborted: "+h.abortedBy.String())

@@ -14,6 +14,7 @@ var rubric = []struct {
 	points int
 	earned func(*history) bool
 }{
+	{reports.Destroyed, 100, onlyInTrials},
 	{reports.NotRecreated, 100, (*history).notRecreated},
 	{reports.NotRepaired, 100, func(h *history) bool { return !h.cameBack() && h.last().target.presence == faulted }},
 	{reports.NotRecovered, 100, (*history).notRecovered},
@@ -26,11 +27,30 @@ var rubric = []struct {
 	{reports.Duplicated, 50, hasProblem(reports.Duplicated)},
 	{reports.LeftBehind, 50, hasProblem(reports.LeftBehind)},
 	{reports.Unstable, 50, (*history).unstable},
+	{reports.NeedlessRollout, 50, onlyInTrials},
 	{reports.CollateralDamage, 25, func(h *history) bool { return len(h.collateralChecks()) > 0 || h.restarted() }},
 	{reports.DataRegenerated, 20, func(h *history) bool { return h.drifted(regenerated) }},
 	{reports.MetadataDrift, 20, func(h *history) bool { return h.drifted(lost) }},
 	{reports.SlowRecovery, 15, (*history).slowRecovery},
 	{reports.ExcessiveReconciles, 15, func(h *history) bool { return h.tooManyCycles() || h.stillWriting() && h.settled() }},
+}
+
+// onlyInTrials is for the violations that a copy's goal finds.
+func onlyInTrials(*history) bool { return false }
+
+// score gives a result its violations, worst first, and the verdict and the score that follow from them.
+func score(result *reports.Result, violations []reports.Violation) {
+	points := 100
+	result.Verdict, result.Violations = reports.Resilient, nil
+	for _, row := range rubric {
+		earned := slices.DeleteFunc(slices.Clone(violations), func(v reports.Violation) bool { return v.Code != row.code })
+		if len(earned) > 0 {
+			points, result.Violations = max(0, points-row.points), append(result.Violations, earned...)
+		}
+	}
+	if result.Score = &points; len(result.Violations) > 0 {
+		result.Verdict = result.Violations[0].Code.Verdict()
+	}
 }
 
 // needNoTime lists what can be held against an operator whose time was cut short.

@@ -29,6 +29,9 @@ type Timeline struct {
 	armed  *sampler
 	fault  *history
 	probes *probeTally
+	// copy is set if the run is judged by the state in which a copy ends.
+	copy *copyHistory
+	lab  labFacts
 }
 
 // Judge returns the result of a whole trace.
@@ -65,6 +68,8 @@ func (t *Timeline) Add(e trace.Event) {
 		t.armed = newSampler(&t.seen, *e.Baseline)
 	case e.Applied != nil && t.armed != nil:
 		t.fault = newHistory(t.armed, *e.Applied, e.At, t.step.For)
+	case e.Following != nil:
+		t.copy = newCopyHistory(*e.Following)
 	case e.Probed != nil && t.probes != nil:
 		t.probes.count(t.Unsteady(), e.Probed.Error)
 	case e.Reverted != nil:
@@ -81,6 +86,10 @@ func (t *Timeline) Add(e trace.Event) {
 	if t.fault != nil {
 		t.fault.add(e, t.step)
 	}
+	if t.copy != nil {
+		t.copy.add(e)
+	}
+	t.lab.add(e)
 }
 
 func (t *Timeline) note(facts ...trace.Fact) {
@@ -102,28 +111,41 @@ func (t *Timeline) Result() reports.Result {
 		result.Verdict, result.Reason = t.probes.verdict()
 	case t.fault != nil && t.fault.over:
 		t.fault.judge(&result)
+	case t.copy != nil && t.copy.over:
+		t.copy.judge(&result)
 	default:
 		result.Verdict, result.Reason = reports.Inconclusive, "the run ended before the operator could be judged"
 	}
 	if t.beside != nil && result.Score != nil {
 		result.Notes = append(slices.Clip(result.Notes), t.beside.String())
 	}
-	if first := t.firstTry; first != nil {
-		note := fmt.Sprintf("a first try failed (%s: %s), which an earlier test may have caused; --repeat shows whether it is flaky", first.Code, first.Message)
-		if result.Verdict.Fails() {
-			note = "confirmed: it failed twice in a row"
-		}
-		result.Notes = append(slices.Clip(result.Notes), note)
+	if result.Trial != nil {
+		t.lab.complete(&result)
+	}
+	if t.firstTry != nil {
+		result.Notes = append(slices.Clip(result.Notes), describeFirstTry(*t.firstTry, result))
 	}
 	return result
 }
 
+func describeFirstTry(first reports.Violation, second reports.Result) string {
+	switch {
+	case second.Verdict.Fails():
+		return "confirmed: it failed twice in a row"
+	case second.Trial != nil:
+		return fmt.Sprintf("a first try on another copy failed (%s: %s), so it may be flaky", first.Code, first.Message)
+	}
+	return fmt.Sprintf("a first try failed (%s: %s), which an earlier test may have caused; --repeat shows whether it is flaky", first.Code, first.Message)
+}
+
 // Events returns what has happened since the fault, in order.
 func (t *Timeline) Events() []reports.Event {
-	if t.fault == nil {
-		return nil
+	var events []reports.Event
+	if t.fault != nil {
+		events = t.fault.narrate()
+	} else if t.copy != nil {
+		events = slices.Clone(t.copy.events)
 	}
-	events := t.fault.narrate()
 	slices.SortStableFunc(events, func(a, b reports.Event) int { return cmp.Compare(a.Seconds, b.Seconds) })
 	return events
 }

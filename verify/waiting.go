@@ -32,6 +32,8 @@ func (t *Timeline) Deadline() time.Duration {
 	switch h := t.fault; t.step.Do {
 	case scenario.AwaitSteady:
 		return t.stepAt + t.step.For
+	case scenario.AwaitGoal:
+		return t.copy.endsAt()
 	case scenario.AwaitEffect:
 		return h.injectedAt + t.step.For
 	case scenario.Hold:

@@ -1,10 +1,12 @@
 package lab
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -117,10 +119,22 @@ func (o *Operator) AwaitQuiet(ctx context.Context, quiet, limit time.Duration) e
 }
 
 // LogTail returns the last lines of the latest run, indented. Its token and the values that it got from Secrets are masked.
-func (o *Operator) LogTail() string {
-	r := o.current.Load()
-	tail := r.LogTail()
-	for _, value := range r.container.SecretValues() {
+func (o *Operator) LogTail() string { return o.masked(o.current.Load().LogTail()) }
+
+// Panics returns the log's lines about panics that the operator has recovered from, in the words of client-go and controller-runtime.
+func (o *Operator) Panics() (lines []string) {
+	// A log that cannot be read shows no panic.
+	log, _ := os.ReadFile(o.LogPath())
+	for line := range bytes.Lines(log) {
+		if bytes.Contains(line, []byte("Observed a panic")) {
+			lines = append(lines, o.masked(string(bytes.TrimSpace(line))))
+		}
+	}
+	return lines
+}
+
+func (o *Operator) masked(tail string) string {
+	for _, value := range o.current.Load().container.SecretValues() {
 		for line := range strings.Lines(value) {
 			if line = strings.TrimSpace(line); len(line) >= shortestMasked {
 				tail = strings.ReplaceAll(tail, line, "***")

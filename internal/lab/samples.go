@@ -11,6 +11,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
 	"github.com/operator-chaos/operator-chaos/internal/kube/kinds"
@@ -24,6 +26,43 @@ func (l *Lab) CreateSample(ctx context.Context, sample project.Sample, namespace
 		return nil, err
 	}
 	return l.create(ctx, sample.Resource, namespace, nil)
+}
+
+// UpdateSample takes a copy from one version of a sample to the next, as `kubectl apply` would.
+func (l *Lab) UpdateSample(ctx context.Context, from, to project.Sample, namespace string) error {
+	if _, err := l.createNeeds(ctx, to, namespace); err != nil {
+		return err
+	}
+	for _, next := range to.Objects() {
+		i := slices.IndexFunc(from.Objects(), next.IsSameAs)
+		if i < 0 {
+			continue
+		}
+		if err := l.patch(ctx, from.Objects()[i], next, placeOf(next, to, namespace)); err != nil {
+			return fmt.Errorf("%s: %w", next, err)
+		}
+	}
+	return nil
+}
+
+func (l *Lab) patch(ctx context.Context, from, to project.Object, namespace string) error {
+	objects, _, err := l.locate(ctx, to, namespace)
+	if err != nil {
+		return err
+	}
+	patch, err := client.MergeFrom(from.Unstructured).Data(to.Unstructured)
+	if err == nil {
+		_, err = objects.Patch(ctx, to.GetName(), types.MergePatchType, patch, metav1.PatchOptions{FieldManager: installer, FieldValidation: metav1.FieldValidationStrict})
+	}
+	return err
+}
+
+// placeOf returns the namespace for one of a copy's objects.
+func placeOf(object project.Object, sample project.Sample, namespace string) string {
+	if written := object.GetNamespace(); written != "" && written != namespaceOf(sample.Resource) {
+		return written
+	}
+	return namespace
 }
 
 // HomeNamespace returns where a sample belongs if there is only one copy of it: in its own namespace if the operator
@@ -61,9 +100,8 @@ func (l *Lab) createNeeds(ctx context.Context, sample project.Sample, namespace 
 		if kinds.Namespace.Is(need.Unstructured) && need.GetName() == written {
 			continue
 		}
-		target := namespace
-		if need.GetNamespace() != "" && need.GetNamespace() != written {
-			target = need.GetNamespace()
+		target := placeOf(need, sample, namespace)
+		if target != namespace {
 			if err := l.EnsureNamespace(ctx, target); err != nil {
 				return created, err
 			}

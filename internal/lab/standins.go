@@ -52,7 +52,8 @@ func (l *Lab) newManager(ctx context.Context) (manager.Manager, error) {
 	// controller-runtime prints a stack trace if its global logger is still unset after 30 s.
 	ctrllog.SetLogger(logr.Discard())
 	restConfig := l.Config()
-	restConfig.WarningHandler = rest.NoWarnings{}
+	// What they write then counts as Kubernetes' work, and not as the operator's.
+	restConfig.WarningHandler, restConfig.UserAgent = rest.NoWarnings{}, "kubelet"
 	mgr, err := manager.New(restConfig, manager.Options{
 		Metrics: metricsserver.Options{BindAddress: "0"},
 		// Names are unique in a process by default, and a process may run several labs.

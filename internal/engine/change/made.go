@@ -81,7 +81,7 @@ func (f *familyReader) peersOf(ctx context.Context, ref cluster.Ref) (names []st
 // namesPeer reports whether an object seems to be the target's only because a peer's name holds the target's, as db-replica holds db.
 func namesPeer(meta cluster.Meta, target *unstructured.Unstructured, peers []string) bool {
 	return !hasAnywhere(meta, string(target.GetUID())) && slices.ContainsFunc(peers, func(peer string) bool {
-		return hasWord(peer, target.GetName()) && hasAnywhere(meta, peer)
+		return HasWord(peer, target.GetName()) && hasAnywhere(meta, peer)
 	})
 }
 

@@ -19,7 +19,7 @@ func kinship(meta cluster.Meta, owner *unstructured.Unstructured) Fate {
 	switch values := slices.Collect(maps.Values(meta.Labels)); {
 	case slices.Contains(values, owner.GetName()), slices.Contains(values, string(owner.GetUID())):
 		return Sibling
-	case hasWord(meta.Name, owner.GetName()), mentions(owner.Object["spec"], meta.Name):
+	case HasWord(meta.Name, owner.GetName()), mentions(owner.Object["spec"], meta.Name):
 		return Nearby
 	case sharesLabel("app.kubernetes.io/instance"), sharesLabel("app"):
 		return Bystander
@@ -66,12 +66,13 @@ func valuesOf(meta cluster.Meta) []string {
 }
 
 func hasAnywhere(meta cluster.Meta, word string) bool {
-	return word != "" && slices.ContainsFunc(append(valuesOf(meta), meta.Name), func(text string) bool { return hasWord(text, word) })
+	return word != "" && slices.ContainsFunc(append(valuesOf(meta), meta.Name), func(text string) bool { return HasWord(text, word) })
 }
 
 var separators = strings.NewReplacer("/", "-", ".", "-", ":", "-", "_", "-")
 
-func hasWord(text, word string) bool {
+// HasWord reports whether the word is in the text, between separators.
+func HasWord(text, word string) bool {
 	return strings.Contains("-"+separators.Replace(text)+"-", "-"+separators.Replace(word)+"-")
 }
 

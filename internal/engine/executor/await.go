@@ -109,14 +109,18 @@ func (e *Executor) deadline() time.Time { return e.start.Add(e.timeline.Deadline
 // await observes until the current step is done, or its deadline has come.
 func (e *Executor) await(ctx context.Context) {
 	for !e.timeline.Done() {
-		if awaited := e.timeline.Awaited(); awaited != "" && awaited != e.announced {
-			e.announced = awaited
-			e.Progress(reports.Progress{UID: e.Run.UID, Experiment: e.Run.Experiment, Message: awaited, Deadline: e.deadline(), Timeline: e.timeline.Events()})
-		}
+		e.announce()
 		// Under a stream of writes there is always a next change, so its time is compared too.
 		if at, ok := e.observeNext(ctx, e.deadline()); !ok || !at.Before(e.deadline()) {
 			return
 		}
+	}
+}
+
+func (e *Executor) announce() {
+	if awaited := e.timeline.Awaited(); awaited != "" && awaited != e.announced {
+		e.announced = awaited
+		e.Progress(reports.Progress{UID: e.Run.UID, Experiment: e.Run.Experiment, Message: awaited, Deadline: e.deadline(), Timeline: e.timeline.Events()})
 	}
 }
 

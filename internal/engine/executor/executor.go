@@ -40,6 +40,10 @@ type Config struct {
 	// Images may be shared by the runs of a suite.
 	Images *observe.Images
 
+	// Copy is set in a lab, and Aliases is then as in trace.Event.
+	Copy    Copy
+	Aliases []string
+
 	// TraceDir, if set, is the folder in which the trace is saved as it grows.
 	TraceDir string
 	Progress func(reports.Progress)
@@ -73,6 +77,8 @@ type Executor struct {
 	stopServing func()
 	// standards say how the objects were that earlier runs left wrong.
 	standards []backup.KeptStandard
+	// gathered says that a trial has got as far as its fault.
+	gathered bool
 }
 
 // New starts a run's clock and its trace.
@@ -85,6 +91,9 @@ func New(config Config) *Executor {
 	e.record(trace.Event{Started: &trace.Started{Version: trace.FormatVersion, Run: e.Run}})
 	if e.FirstTry != nil {
 		e.record(trace.Event{FirstTry: e.FirstTry})
+	}
+	if e.Aliases != nil {
+		e.record(trace.Event{Aliases: e.Aliases})
 	}
 	return e
 }
@@ -109,6 +118,17 @@ var actions = map[scenario.Action]func(*Executor, context.Context, scenario.Step
 	scenario.Revert:          (*Executor).revert,
 	scenario.LeaveActive:     (*Executor).leaveActive,
 	scenario.Probe:           (*Executor).probeChecks,
+	scenario.Follow:          (*Executor).follow,
+	scenario.Gather:          (*Executor).gather,
+	scenario.StopOperator:    (*Executor).gather,
+	scenario.StartOperator:   (*Executor).gather,
+	scenario.Create:          (*Executor).act,
+	scenario.Update:          (*Executor).act,
+	scenario.Delete:          (*Executor).act,
+	scenario.DeleteNamespace: (*Executor).act,
+	scenario.Touch:           (*Executor).act,
+	scenario.AwaitGoal:       (*Executor).awaitGoal,
+	scenario.Question:        (*Executor).question,
 }
 
 // Do runs the steps in order. If one fails or panics, the fault is reverted and the rest are left out.
@@ -134,7 +154,10 @@ func (e *Executor) Stop(verdict reports.Verdict, reason *trace.Fact, interrupted
 }
 
 func (e *Executor) stopFor(ctx context.Context, err error) {
+	e.noteCrash(ctx)
 	switch {
+	case errors.As(err, new(Impossible)):
+		e.Stop(reports.Skipped, trace.Quoted.With(err.Error()), false)
 	case e.Run.Scanned && errors.As(err, new(*backup.Locked)):
 		// A scan passes over what is refused, but this object could have been tested.
 		e.Stop(reports.Inconclusive, trace.Quoted.With(err.Error()), false)

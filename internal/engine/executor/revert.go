@@ -85,7 +85,7 @@ func (e *Executor) revert(ctx context.Context, _ scenario.Step) error {
 
 // revertWith consults no oracle before it writes, so it works even after one of them has panicked.
 func (e *Executor) revertWith(ctx context.Context, options backup.RevertOptions, failure string) {
-	e.open = false
+	e.open, options.Disposable = false, e.Copy != nil
 	e.say("making sure that everything is back", time.Time{})
 	outcome := e.journal.Revert(ctx, options)
 	e.recordRevert(outcome)

@@ -33,6 +33,8 @@ type Request struct {
 	AllowNamespaces []string
 	// OutlivesProcess says that the fault is to be left in force, and Scanned that a scan wrote the experiment.
 	OutlivesProcess, Scanned bool
+	// InLab is as in safety.Policy.
+	InLab bool
 }
 
 // Fault is a Request that has been planned.
@@ -66,7 +68,7 @@ func IsRefusal(err error) bool {
 
 // Plan asks the injector for its changes. What their names alone rule out is refused, whether or not the objects exist.
 func Plan(ctx context.Context, request Request) Fault {
-	f := Fault{Request: request, Policy: safety.Policy{Type: request.Injector.Type(), BlastRadius: request.Experiment.Spec.BlastRadius, Lifted: request.AllowNamespaces, Scanned: request.Scanned}}
+	f := Fault{Request: request, Policy: safety.Policy{Type: request.Injector.Type(), BlastRadius: request.Experiment.Spec.BlastRadius, Lifted: request.AllowNamespaces, Scanned: request.Scanned, InLab: request.InLab}}
 	for _, stage := range []func(context.Context) error{f.check, f.askInjector, f.resolveForbidden, f.check} {
 		if f.Err = stage(ctx); f.Err != nil {
 			break

@@ -19,6 +19,11 @@ type Step struct {
 	Quietly bool `json:"quietly,omitempty"`
 	// Probing belongs to a Probe.
 	Probing Probing `json:"probing,omitzero"`
+	// Goal is what AwaitGoal waits for, and Stays how long the copy must then be left alone.
+	Goal  Goal          `json:"goal,omitempty"`
+	Stays time.Duration `json:"stays,omitempty"`
+	// Stage is an index into the Lifecycle.
+	Stage int `json:"stage,omitempty"`
 }
 
 // Action is what a Step does.

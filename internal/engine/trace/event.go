@@ -11,6 +11,7 @@ import (
 	"github.com/operator-chaos/operator-chaos/experiments"
 	"github.com/operator-chaos/operator-chaos/injectors"
 	"github.com/operator-chaos/operator-chaos/internal/engine/change"
+	"github.com/operator-chaos/operator-chaos/internal/engine/endstate"
 	"github.com/operator-chaos/operator-chaos/internal/engine/scenario"
 	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
 	"github.com/operator-chaos/operator-chaos/internal/kube/kinds"
@@ -48,6 +49,24 @@ type Event struct {
 	LeftToOthers []cluster.Ref `json:"leftToOthers,omitempty"`
 	// Amended is the baseline's changes, with what was written to their objects while a finalizer held them.
 	Amended change.Plan `json:"amended,omitempty"`
+
+	// The rest are in the traces of an audit. Following is a copy as it is now, and Member a later change to it.
+	Following *endstate.State `json:"following,omitempty"`
+	Member    *Member         `json:"member,omitempty"`
+	// Expected is what the current step compares the copy with.
+	Expected *endstate.Reference `json:"expected,omitempty"`
+	// Claimed is a condition by which the resource says that all is well.
+	Claimed string `json:"claimed,omitempty"`
+	// Crashed says how the operator exited or panicked.
+	Crashed string `json:"crashed,omitempty"`
+	// Aliases lists pairs of a name that is new on every run, and what the result shows in its place.
+	Aliases []string `json:"aliases,omitempty"`
+}
+
+// Member is a new version of one of a copy's objects, or the last version of one that is gone.
+type Member struct {
+	Object *unstructured.Unstructured `json:"object"`
+	Gone   bool                       `json:"gone,omitempty"`
 }
 
 // Period counts from the start of the run.
@@ -66,6 +85,9 @@ const (
 	Lifted     Mark = "lifted"
 	Diagnosed  Mark = "diagnosed"
 	Finished   Mark = "finished"
+	// OperatorBack follows a StartOperator, and Awaited ends an AwaitGoal.
+	OperatorBack Mark = "operatorBack"
+	Awaited      Mark = "awaited"
 )
 
 // Started is the first event. Run holds the fields of the result that name the run.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/operator-chaos/operator-chaos/internal/density"
 	"github.com/operator-chaos/operator-chaos/internal/engine/change"
+	"github.com/operator-chaos/operator-chaos/internal/engine/endstate"
 	"github.com/operator-chaos/operator-chaos/reports"
 )
 
@@ -89,9 +90,16 @@ func Read(r io.Reader) ([]Event, error) {
 			return nil, fmt.Errorf("event %d is damaged: a run cannot stop as %q", len(events)+1, event.Stopped.Verdict)
 		case slices.ContainsFunc(event.Amended, damaged), event.Baseline != nil && (len(event.Baseline.Changes) == 0 || slices.ContainsFunc(event.Baseline.Changes, damaged)):
 			return nil, fmt.Errorf("event %d is damaged: its changes are incomplete", len(events)+1)
+		case event.lacksAnObject(), len(event.Aliases)%2 != 0:
+			return nil, fmt.Errorf("event %d is damaged: it is incomplete", len(events)+1)
 		}
 		events = append(events, event)
 	}
+}
+
+func (e Event) lacksAnObject() bool {
+	return e.Member != nil && e.Member.Object == nil || e.Following != nil && slices.Contains(e.Following.Objects, nil) ||
+		e.Expected != nil && slices.ContainsFunc(e.Expected.Objects, func(expected endstate.Expected) bool { return expected.Object == nil })
 }
 
 func damaged(c change.Change) bool {

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/operator-chaos/operator-chaos/internal/engine/change"
+	"github.com/operator-chaos/operator-chaos/internal/engine/endstate"
 	"github.com/operator-chaos/operator-chaos/internal/kube/compare"
 	"github.com/operator-chaos/operator-chaos/internal/kube/kinds"
 )
@@ -36,6 +37,18 @@ func (r Redactor) Redact(event *Event) {
 		versions = event.Observed.Objects
 	case event.Baseline != nil:
 		changes = event.Baseline.Changes
+	case event.Member != nil:
+		event.Member = &Member{r.object(event.Member.Object), event.Member.Gone}
+	case event.Following != nil:
+		event.Following = new(event.Following.With(event.Following.Objects))
+		for i, object := range event.Following.Objects {
+			event.Following.Objects[i] = r.object(object)
+		}
+	case event.Expected != nil:
+		event.Expected = &endstate.Reference{Objects: slices.Clone(event.Expected.Objects)}
+		for i, expected := range event.Expected.Objects {
+			event.Expected.Objects[i].Object = r.object(expected.Object)
+		}
 	}
 	for i, c := range changes {
 		// A plugin's parameters may be secret too. What is only nearby is not judged, and may be anyone's.

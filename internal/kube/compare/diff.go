@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/operator-chaos/operator-chaos/internal/kube/fieldpath"
 	"github.com/operator-chaos/operator-chaos/internal/ui/plainjson"
 	"github.com/operator-chaos/operator-chaos/reports"
@@ -22,6 +24,21 @@ var listKeys = []string{"mountPath", "name", "containerPort", "port", "key", "ty
 // diff returns the differences between two unstructured objects, as a report shows them.
 func diff(before, after map[string]any) (found []reports.Difference) {
 	for _, d := range fieldpath.Diff(nil, before, after, splitForReport) {
+		found = append(found, difference(d.Path.String(), d.Before, d.After))
+	}
+	return found
+}
+
+// InOrder returns the differences under a path. Unlike Objects it leaves nothing out, and minds the order of lists. It is not for Secrets.
+func InOrder(path fieldpath.Path, before, after *unstructured.Unstructured) (found []reports.Difference) {
+	byPosition := func(at fieldpath.Path, before, after any) ([]fieldpath.Pair, bool) {
+		was, _ := before.([]any)
+		if is, isList := after.([]any); isList {
+			return fieldpath.PairIndexes(was, is)
+		}
+		return splitForReport(at, before, after)
+	}
+	for _, d := range fieldpath.Diff(path, path.Value(before.Object), path.Value(after.Object), byPosition) {
 		found = append(found, difference(d.Path.String(), d.Before, d.After))
 	}
 	return found

@@ -26,7 +26,8 @@ func (o Object) String() string { return o.Source + ": " + o.Title() }
 // Copy returns an Object that can be changed without changing this one.
 func (o Object) Copy() Object { return Object{o.DeepCopy(), o.Source} }
 
-func (o Object) isSameAs(other Object) bool {
+// IsSameAs reports whether both have the same kind, namespace and name.
+func (o Object) IsSameAs(other Object) bool {
 	return o.GetName() != "" && o.GetName() == other.GetName() &&
 		o.GroupVersionKind().GroupKind() == other.GroupVersionKind().GroupKind() &&
 		cmp.Or(o.GetNamespace(), metav1.NamespaceDefault) == cmp.Or(other.GetNamespace(), metav1.NamespaceDefault)

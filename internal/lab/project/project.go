@@ -71,7 +71,7 @@ func Load(opts Options) (*Project, error) {
 	}
 	// A folder of manifests often holds the sample too. Installing it would make a copy that nobody asked for.
 	p.Manifests = slices.DeleteFunc(p.Manifests, func(manifest Object) bool {
-		return slices.ContainsFunc(p.Samples, func(sample Sample) bool { return sample.Resource.isSameAs(manifest) })
+		return slices.ContainsFunc(p.Samples, func(sample Sample) bool { return sample.Resource.IsSameAs(manifest) })
 	})
 	p.Notes = files.notes
 	return p, nil

@@ -35,7 +35,7 @@ func (r *reader) manifests(paths []string) ([]Object, error) {
 			return nil, fmt.Errorf("%s holds no Kubernetes objects", displayName(path))
 		}
 		for _, object := range objects {
-			all = append(slices.DeleteFunc(all, object.isSameAs), object)
+			all = append(slices.DeleteFunc(all, object.IsSameAs), object)
 		}
 	}
 	return all, nil

@@ -3,6 +3,7 @@ package project
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/operator-chaos/operator-chaos/internal/kube/kinds"
 )
@@ -69,21 +70,27 @@ func samplesOfFolder(objects []Object) (samples []Sample) {
 
 // names reports whether the spec of one object holds the name of an object of another kind.
 func names(referrer, other Object) bool {
-	return referrer.GetKind() != other.GetKind() && holds(referrer.Object["spec"], other.GetName())
+	return referrer.GetKind() != other.GetKind() && holds(referrer.Object["spec"], other.GetName(), func(string) bool { return true })
 }
 
-func holds(value any, text string) bool {
+// holds looks for the text in the fields that under accepts, at any depth.
+func holds(value any, text string, under func(key string) bool) bool {
 	switch value := value.(type) {
 	case string:
-		return value == text
+		return value == text && under("")
 	case []any:
-		return slices.ContainsFunc(value, func(item any) bool { return holds(item, text) })
+		return slices.ContainsFunc(value, func(item any) bool { return holds(item, text, under) })
 	case map[string]any:
-		for _, field := range value {
-			if holds(field, text) {
+		for key, field := range value {
+			if holds(field, text, func(inner string) bool { return under(key) || under(inner) }) {
 				return true
 			}
 		}
 	}
 	return false
+}
+
+// NamesNamespace reports whether the resource's spec holds the name of a namespace.
+func (s Sample) NamesNamespace(name string) bool {
+	return holds(s.Resource.Object["spec"], name, func(key string) bool { return strings.Contains(strings.ToLower(key), "namespace") })
 }

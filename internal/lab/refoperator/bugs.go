@@ -1,7 +1,6 @@
 package refoperator
 
-// Bug is a switch that breaks the operator for one WebApp. No bug affects the first creation of an object, or the
-// extra ConfigMaps.
+// Bug is a switch that breaks the operator for one WebApp. No bug affects the extra ConfigMaps.
 type Bug string
 
 const (
@@ -48,4 +47,14 @@ const (
 	Crash Bug = "Crash"
 	// CopyAnnotations copies the WebApp's annotations to the ConfigMap and never takes them off.
 	CopyAnnotations Bug = "CopyAnnotations"
+	// ShuffledEnv builds the Deployment's environment from a map, so that its order changes.
+	ShuffledEnv Bug = "ShuffledEnv"
+	// PasswordInMemory gives the Secret a password that is new each time the operator starts.
+	PasswordInMemory Bug = "PasswordInMemory"
+	// EventDriven recreates the Service only if the operator has seen its deletion.
+	EventDriven Bug = "EventDriven"
+	// Leak never gives the ConfigMap an owner reference, so it outlives its WebApp.
+	Leak Bug = "Leak"
+	// HangingFinalizer puts a finalizer on the WebApp, and removes it only if it can still read the Secret.
+	HangingFinalizer Bug = "HangingFinalizer"
 )

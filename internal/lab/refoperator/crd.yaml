@@ -55,6 +55,11 @@ spec:
                       - ForgetDependents
                       - Crash
                       - CopyAnnotations
+                      - ShuffledEnv
+                      - PasswordInMemory
+                      - EventDriven
+                      - Leak
+                      - HangingFinalizer
             status:
               type: object
               properties:

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -111,7 +112,7 @@ func (c *reconciliation) configMap() ownedObject {
 		if recreated && c.app.has(DropLabels) {
 			delete(configMap.Labels, labelName)
 		}
-		if recreated && c.app.has(DropOwner) {
+		if recreated && c.app.has(DropOwner) || c.app.has(Leak) {
 			configMap.OwnerReferences = nil
 		}
 		if recreated && c.app.has(HotLoop) {
@@ -132,11 +133,15 @@ func (c *reconciliation) extraConfigMap(index int) ownedObject {
 	return p
 }
 
+var passwordOfThisProcess = sync.OnceValue(rand.Text)
+
 func (c *reconciliation) secret() ownedObject {
 	secret := &corev1.Secret{}
 	return c.newOwnedObject(kindSecret, "-credentials", secret, func(recreated bool) {
 		c.setOwner(secret)
 		switch {
+		case c.app.has(PasswordInMemory):
+			secret.Data = map[string][]byte{"password": []byte(passwordOfThisProcess())}
 		case !recreated || !c.app.has(RegenerateSecret):
 			secret.Data = map[string][]byte{"password": fmt.Appendf(nil, "%x", sha256.Sum256([]byte(c.app.UID)))}
 		case len(secret.Data) == 0:
@@ -162,6 +167,12 @@ func (c *reconciliation) deployment() ownedObject {
 		// Set single fields, so that the server's defaults do not look like drift.
 		web := &template.Spec.Containers[0]
 		web.Image, web.Command, web.Args = cmp.Or(c.app.Spec.Image, defaultImage), nil, nil
+		if c.app.has(ShuffledEnv) {
+			web.Env = nil
+			for name, value := range map[string]string{"GREETING": "hello", "PORT": "8080", "WORKERS": "4"} {
+				web.Env = append(web.Env, corev1.EnvVar{Name: name, Value: value})
+			}
+		}
 	})
 }
 

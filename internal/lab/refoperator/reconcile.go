@@ -48,8 +48,11 @@ type reconciliation struct {
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	r.reconciles.WithLabelValues(request.Namespace, request.Name).Inc()
 	app := &webApp{}
-	if err := r.apiReader.Get(ctx, request.NamespacedName, app); err != nil || app.DeletionTimestamp != nil {
+	if err := r.apiReader.Get(ctx, request.NamespacedName, app); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	if err := r.updateFinalizer(ctx, app); err != nil || app.DeletionTimestamp != nil {
+		return reconcile.Result{}, err
 	}
 	c := &reconciliation{reconciler: r, app: app.deepCopy()}
 	if c.app.Status.FirstUIDs == nil {
@@ -72,6 +75,21 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		c.requeueIn(busyLoopPeriod)
 	}
 	return reconcile.Result{RequeueAfter: c.requeue}, nil
+}
+
+func (r *reconciler) updateFinalizer(ctx context.Context, app *webApp) error {
+	before := app.deepCopy()
+	switch {
+	case app.DeletionTimestamp == nil && app.has(HangingFinalizer) && controllerutil.AddFinalizer(app, finalizer):
+	case app.DeletionTimestamp != nil && controllerutil.RemoveFinalizer(app, finalizer):
+		secret := (&reconciliation{reconciler: r, app: app}).secret()
+		if err := r.apiReader.Get(ctx, client.ObjectKeyFromObject(secret.object), secret.object); err != nil {
+			return err
+		}
+	default:
+		return nil
+	}
+	return client.IgnoreNotFound(r.client.Patch(ctx, app, client.MergeFrom(before)))
 }
 
 // ensure creates or repairs one owned object. Afterwards, the object has a UID if it exists.
@@ -130,6 +148,9 @@ func (c *reconciliation) create(ctx context.Context, p ownedObject) error {
 }
 
 func (c *reconciliation) recreate(ctx context.Context, p ownedObject) error {
+	if p.key.kind == kindService && c.app.has(EventDriven) && c.history.get(p.key).deletedAt.IsZero() {
+		return nil
+	}
 	deletedAt := c.history.update(p.key, func(r *record) { setOnce(&r.deletedAt) }).deletedAt
 	if !p.extra && c.bugBlocksRecreation(ctx, p.key.kind, deletedAt) {
 		return nil

@@ -38,6 +38,9 @@ func testOf(r *reports.Result) test {
 	if group := target.Group(); strings.Contains(group, ".") && !strings.HasSuffix(group, ".k8s.io") {
 		kind += "." + group
 	}
+	if r.Trial != nil && r.Trial.Variant != "" {
+		return test{kind + "/" + target.Name, r.ScanFault, r.Experiment}
+	}
 	if r.Scanned {
 		// A stored scan that only deleted may have no word.
 		return test{Object: kind + "/" + target.Name, Fault: cmp.Or(r.ScanFault, "delete")}

@@ -7,7 +7,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: webapp-operator}
 rules:
-  - {apiGroups: [demo.operatorchaos.io], resources: [webapps], verbs: [get, list, watch]}
+  - {apiGroups: [demo.operatorchaos.io], resources: [webapps], verbs: [get, list, watch, patch]}
   - {apiGroups: [demo.operatorchaos.io], resources: [webapps/status], verbs: [patch]}
   # An owner reference with blockOwnerDeletion needs this where owners' rights are enforced.
   - {apiGroups: [demo.operatorchaos.io], resources: [webapps/finalizers], verbs: [update]}
