@@ -103,6 +103,8 @@ func (a *auditor) learn(ctx context.Context, s *subject) error {
 			return err
 		}
 	}
+	// The next wave starts it again. What it makes up once in each process then differs by chance too.
+	a.lab.Operator().Kill()
 	lives, err := a.liveWholeLives(ctx, s, scout)
 	if err != nil {
 		return err

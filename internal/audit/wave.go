@@ -11,6 +11,11 @@ import (
 	"github.com/operator-chaos/operator-chaos/internal/lab"
 )
 
+const (
+	idlePeriod     = time.Second
+	longestBacklog = 30 * time.Second
+)
+
 // wave is a group of copies that are used side by side. They make their faults at the same moment, because
 // the making of one copy could wake the operator for all, and they share one restart of the operator.
 type wave struct {
@@ -47,9 +52,9 @@ func (a *auditor) newWave(ctx context.Context, size int, isSolo bool) (*wave, er
 }
 
 func (a *auditor) clear(ctx context.Context, thoroughly bool) error {
-	old, crashed := a.inUse, !a.isOperatorRunning()
+	old, wasDown := a.inUse, !a.isOperatorRunning()
 	a.inUse = nil
-	if crashed {
+	if wasDown {
 		// Its webhooks and finalizers may be needed. If a copy makes it crash again, that is removed without it.
 		_ = a.startOperator(ctx)
 	}
@@ -61,7 +66,7 @@ func (a *auditor) clear(ctx context.Context, thoroughly bool) error {
 			switch {
 			case !a.isOperatorRunning():
 				errs[i] = c.purge(ctx, 0)
-			case crashed || thoroughly || c.wave.isSolo:
+			case wasDown || thoroughly || c.wave.isSolo:
 				errs[i] = c.purge(ctx, a.timeoutFor(c.subject))
 			default:
 				// A copy that stays is in nobody's way.
@@ -163,6 +168,10 @@ func (w *wave) holdIfComplete() {
 	meeting := w.meeting
 	if meeting == nil || meeting.arrived < w.remaining || w.ctx.Err() != nil {
 		return
+	}
+	if meeting.action != scenario.StartOperator {
+		// A copy can look calm while a reconcile of it still waits in the queue, and that would repair the fault.
+		w.lab.Operator().AwaitIdle(w.ctx, idlePeriod, min(longestBacklog, time.Duration(w.size+2)*idlePeriod))
 	}
 	switch meeting.action {
 	case scenario.StopOperator:

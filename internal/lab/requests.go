@@ -2,6 +2,7 @@ package lab
 
 import (
 	"bufio"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -46,10 +47,14 @@ func (r Request) groupResource() schema.GroupResource {
 
 func (r Request) succeeded() bool { return r.Code < http.StatusBadRequest }
 
-// IsWrite reports whether the request asks for a change. Renewing a Lease, recording an Event and asking for a review do not count.
+// isWork is false for watching, renewing a Lease, recording an Event and asking for a review.
+func (r Request) isWork() bool {
+	return r.Verb != "watch" && r.groupResource() != leases && r.Resource != "events" && (!strings.HasSuffix(r.Resource, "reviews") || !strings.HasSuffix(r.Group, ".k8s.io"))
+}
+
+// IsWrite reports whether the request is work that asks for a change.
 func (r Request) IsWrite() bool {
-	isRoutine := r.groupResource() == leases || r.Resource == "events" || strings.HasSuffix(r.Resource, "reviews") && strings.HasSuffix(r.Group, ".k8s.io")
-	return !isRoutine && slices.Contains([]string{"create", "update", "patch", "delete", "deletecollection"}, r.Verb) &&
+	return r.isWork() && slices.Contains([]string{"create", "update", "patch", "delete", "deletecollection"}, r.Verb) &&
 		r.Subresource != "exec" && r.Subresource != "proxy"
 }
 
@@ -125,6 +130,18 @@ func (l *requestLog) catchUp() error {
 
 // Requests returns the requests that the operator has made since a time, in the order in which they were answered.
 func (o *Operator) Requests(since time.Time) ([]Request, error) { return o.requests.since(since) }
+
+// AwaitIdle waits until the operator has done no work for the quiet time, or until the limit.
+func (o *Operator) AwaitIdle(ctx context.Context, quiet, limit time.Duration) {
+	// An operator that polls is never idle, and that is no error.
+	_ = await(ctx, limit, func() error {
+		requests, err := o.Requests(time.Now().Add(-quiet))
+		if slices.ContainsFunc(requests, Request.isWork) {
+			return errors.New("it is still at work")
+		}
+		return err
+	})
+}
 
 // WatchedNamespaces returns the namespaces in which the operator has listed or watched a resource. If all is true,
 // it did so across the cluster. If there are none and all is false, it has not looked at the resource.
