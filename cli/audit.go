@@ -15,7 +15,6 @@ import (
 	"github.com/operator-chaos/operator-chaos/internal/engine/runid"
 	"github.com/operator-chaos/operator-chaos/internal/lab"
 	"github.com/operator-chaos/operator-chaos/internal/lab/project"
-	"github.com/operator-chaos/operator-chaos/internal/ui/terminal"
 	"github.com/operator-chaos/operator-chaos/reports"
 	"github.com/operator-chaos/operator-chaos/runner"
 )
@@ -124,11 +123,7 @@ func (a *app) audit(ctx context.Context, f *auditFlags) (err error) {
 	if err := a.openResultFiles(&f.suiteFlags); err != nil {
 		return err
 	}
-	f.runner.Accept, f.runner.Job, f.runner.Injectors, f.runner.Progress = f.accept.mark, runid.New(), a.extensions.injectors(), discardProgress
-	// Without a terminal, each step of each trial would be a line.
-	if _, _, onTerminal := terminal.Size(a.stderr); onTerminal {
-		f.runner.Progress = a.progress.UpdateTransient
-	}
+	f.runner.Accept, f.runner.Job, f.runner.Injectors, f.runner.Progress = f.accept.mark, runid.New(), a.extensions.injectors(), a.progress.UpdateLive
 	f.audit.Runner, f.audit.Status, f.audit.Finished = f.runner, a.printStatus, a.keepAuditResult
 	l, err := lab.Start(ctx, p, lab.Options{Progress: a.printStatus})
 	if err != nil {

@@ -66,7 +66,7 @@ New here? Run "operator-chaos audit" in your operator's repository. It needs no 
 		a.demoCommand(),
 		a.sandboxCommand(),
 	)
-	root.AddCommand(a.versionCommand(), a.timerCommand())
+	root.AddCommand(a.versionCommand(), a.timerCommand(), demoOperatorCommand())
 	root.InitDefaultCompletionCmd()
 	if completion, _, err := root.Find([]string{"completion"}); err == nil {
 		parentCommand(completion).Args = nil

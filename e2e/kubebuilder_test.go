@@ -9,12 +9,12 @@ import (
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/icmd"
 
-	"github.com/operator-chaos/operator-chaos/internal/lab/project"
+	"github.com/operator-chaos/operator-chaos/reports"
 )
 
 const kubebuilderModule = "sigs.k8s.io/kubebuilder/v4@v4.16.0"
 
-func TestFreshKubebuilderProjectRunsInTheLab(t *testing.T) {
+func TestFreshKubebuilderProjectIsAuditedWithNoFlag(t *testing.T) {
 	skipUnlessAsked(t)
 	tools, dir := t.TempDir(), filepath.Join(t.TempDir(), "memcached")
 	assert.NilError(t, os.Mkdir(dir, 0o700))
@@ -28,18 +28,8 @@ func TestFreshKubebuilderProjectRunsInTheLab(t *testing.T) {
 	run(kubebuilder, "create api --group cache --version v1alpha1 --kind Memcached --plugins deploy-image/v1-alpha --image memcached:1.6 --image-container-port 11211 --run-as-user 1001 --make=false --manifests=false")
 	run(kubebuilder, "create webhook --group cache --version v1alpha1 --kind Memcached --defaulting --programmatic-validation --make=false")
 
-	_, err := project.Load(project.Options{Dir: dir})
-	assert.ErrorContains(t, err, "run `make manifests` first")
+	audit(t, dir).Assert(t, icmd.Expected{ExitCode: reports.ExitRefused, Err: "run `make manifests` first"})
 
 	run("make", "generate manifests")
-	l := startLab(t, project.Options{Dir: dir})
-	assert.Equal(t, len(l.Notes()), 0)
-	assert.Equal(t, l.Operator().User(), "system:serviceaccount:memcached-system:memcached-controller-manager")
-	createAndAwaitPods(t, l, "first", 1)
-	log, err := os.ReadFile(l.Operator().LogPath())
-	assert.NilError(t, err)
-	assert.Assert(t, strings.Contains(string(log), "Defaulting for Memcached"))
-	assert.Assert(t, strings.Contains(string(log), "Validation for Memcached upon creation"))
-	restart(t, l)
-	createAndAwaitPods(t, l, "second", 1)
+	assert.DeepEqual(t, failures(t, dir), map[string]string{})
 }

@@ -19,7 +19,6 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
-	"github.com/operator-chaos/operator-chaos/internal/lab/enclosure"
 	"github.com/operator-chaos/operator-chaos/internal/testing/sandboxtest"
 )
 
@@ -44,7 +43,6 @@ var operators = []operator{{
 }}
 
 func TestMain(m *testing.M) {
-	enclosure.Supervise()
 	os.Exit(sandboxtest.Main(m, installCRDs))
 }
 

@@ -53,7 +53,7 @@ func TestTextGroupsByCauseAndSetsAdvisoriesApart(t *testing.T) {
     NotRepaired: still wrong
     hint: mend c
 
-Advisories: true, but often intended, so they do not fail the scan
+Advisories: true, but often intended, so they do not count as failures
 
   i Advisory  Service a
       NotRepaired: still wrong

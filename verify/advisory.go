@@ -15,6 +15,8 @@ func (h *history) markAdvisories(violations []reports.Violation) {
 		switch {
 		case v.Code == reports.NotRepaired && fault.Touches("metadata", "ownerReferences"):
 			violations[i].Advisory = "many operators refuse to adopt an object that they do not own"
+		case v.Code == reports.BrokenReference && !slices.ContainsFunc(h.problems(v.Code), func(p problem) bool { return p.kind != staleToken }):
+			violations[i].Advisory = "the kubelet gives the pod a new token within the hour, and few operators replace pods for that"
 		case v.Code == reports.DataRegenerated && healthy:
 			violations[i].Advisory = "its owner stayed healthy with the new values"
 		case v.Code == reports.NotRepaired && fault.Touches("metadata", "labels") && healthy && h.nothingSelects(h.injectedPaths()):

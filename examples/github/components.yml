@@ -34,7 +34,7 @@ jobs:
           cache-dependency-path: .operator-chaos/go.sum
       - name: Install
         working-directory: .operator-chaos
-        run: go install ./cmd/operator-chaos
+        run: make install
       - name: Connect
         id: connect
         env:
@@ -72,7 +72,7 @@ jobs:
           cache-dependency-path: .operator-chaos/go.sum
       - name: Install
         working-directory: .operator-chaos
-        run: go install ./cmd/operator-chaos
+        run: make install
       - uses: actions/download-artifact@v4
         with:
           pattern: results-*

@@ -31,7 +31,7 @@ jobs:
           cache-dependency-path: .operator-chaos/go.sum
       - name: Install
         working-directory: .operator-chaos
-        run: go install ./cmd/operator-chaos
+        run: make install
       - name: Connect
         id: connect
         env:

@@ -94,11 +94,11 @@ func (a *auditor) runWave(ctx context.Context, trials []*trial) (suspects, faile
 	results := make([]reports.Result, len(trials))
 	crash := w.run(ctx, func(ctx context.Context, i int) {
 		results[i] = a.try(ctx, trials[i], a.inUse[i])
-		a.Progress(reports.Progress{UID: results[i].UID, Experiment: results[i].Experiment, Result: &reports.Result{}})
+		a.hide(results[i])
 	})
 	for i, t := range trials {
 		result := results[i]
-		a.Accept(&result)
+		a.Runner.Accept(&result)
 		switch verdict := result.CountsAs(); {
 		case crash != "" && len(trials) > 1:
 			t.widest, suspects = (len(trials)+1)/2, append(suspects, t)
@@ -154,7 +154,7 @@ func (a *auditor) try(ctx context.Context, t *trial, c *resourceCopy) reports.Re
 		}
 		run.Experiment, run.Aliases = tests[i].Experiment, append([]string{object.GetName(), t.object.Name}, run.Aliases...)
 	}
-	options := a.Options.Runner
+	options := a.Runner
 	options.DefaultNamespace = c.namespace
 	return a.quiet.With(options).RunTrial(ctx, run)
 }
@@ -166,6 +166,11 @@ func unprepared(run, preparation reports.Result, interrupted bool) reports.Resul
 	}
 	run.Verdict, run.Reason, run.Interrupted = reports.Inconclusive, "its copy did not get ready for the fault: "+why, interrupted
 	return run
+}
+
+// hide takes a run off the display. Its result may not be the one that stands.
+func (a *auditor) hide(run reports.Result) {
+	a.Runner.Progress(reports.Progress{UID: run.UID, Experiment: run.Experiment, Result: &run})
 }
 
 func (a *auditor) finish(t *trial, result reports.Result) {

@@ -112,10 +112,10 @@ func (a *auditor) lifecycleTrials(s *subject) (trials []*trial) {
 	}
 	const leavesNothing = "it goes, and so does all that the operator made for it, apart from claims"
 	add(restartFault, live, reports.Trial{Did: fmt.Sprintf("restarted the operator, and made it reconcile %s %d times", target, touches), Expected: "nothing changes, since nothing needs repair"},
-		scenario.Restart(limit, a.Settle))
-	add(teardownFault, live, reports.Trial{Did: "deleted " + target.String(), Expected: leavesNothing}, scenario.Teardown(scenario.Delete, limit, a.Settle))
+		scenario.Restart(limit, a.Runner.Settle))
+	add(teardownFault, live, reports.Trial{Did: "deleted " + target.String(), Expected: leavesNothing}, scenario.Teardown(scenario.Delete, limit, a.Runner.Settle))
 	if !s.staysHome {
-		add(teardownFault, live, reports.Trial{Did: "deleted the namespace of " + target.String(), Expected: leavesNothing, Variant: "namespace"}, scenario.Teardown(scenario.DeleteNamespace, limit, a.Settle))
+		add(teardownFault, live, reports.Trial{Did: "deleted the namespace of " + target.String(), Expected: leavesNothing, Variant: "namespace"}, scenario.Teardown(scenario.DeleteNamespace, limit, a.Runner.Settle))
 	}
 	for i, stage := range s.lifecycle()[:len(s.references)] {
 		variant, did := fmt.Sprint("version-", i+1), fmt.Sprintf("applied version %d of %s", i+1, target)
@@ -128,7 +128,7 @@ func (a *auditor) lifecycleTrials(s *subject) (trials []*trial) {
 			variant, did = "create-again", "created "+target.String()+" a second time"
 		}
 		add(offlineFault, i, reports.Trial{Did: did + " while the operator was stopped", Expected: "it ends as it does with the operator running", Variant: variant},
-			scenario.Offline(stage, scenario.Await(scenario.AsReference, i, limit, a.Settle)))
+			scenario.Offline(stage, scenario.Await(scenario.AsReference, i, limit, a.Runner.Settle)))
 	}
 	return trials
 }

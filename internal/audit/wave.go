@@ -8,6 +8,7 @@ import (
 
 	"github.com/operator-chaos/operator-chaos/internal/engine/executor"
 	"github.com/operator-chaos/operator-chaos/internal/engine/scenario"
+	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
 	"github.com/operator-chaos/operator-chaos/internal/lab"
 )
 
@@ -131,6 +132,18 @@ func (w *wave) guard() {
 	w.unguard = func() {
 		cancel()
 		guarding.Wait()
+	}
+}
+
+// endIfDenied spares a run with no fault from waiting for what the operator has no right to make.
+func (w *wave) endIfDenied(ctx context.Context) {
+	// A right that is missing only once may be on its way, as one from an aggregated ClusterRole is.
+	for denied := false; cluster.Sleep(ctx, time.Second); {
+		err := w.lab.Operator().Check(ctx)
+		if denied {
+			w.crash(err)
+		}
+		denied = err != nil
 	}
 }
 

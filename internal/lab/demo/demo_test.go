@@ -10,9 +10,11 @@ import (
 
 // The demo itself runs in testdata/script/demo.txtar.
 func TestTheRightVerdictForAnotherReasonIsASurprise(t *testing.T) {
-	c := demoCase{verdict: reports.Failed, codes: []reports.Code{reports.SpecDrift}}
-	result := reports.Result{Verdict: reports.Failed, Violations: []reports.Violation{{Code: reports.SpecDrift}}}
-	assert.NilError(t, c.check(result))
-	result.Violations[0].Code = reports.NotRecreated
-	assert.ErrorIs(t, c.check(result), ErrUnexpectedVerdict)
+	report := reports.New(reports.Result{Experiment: "sound", Verdict: reports.Resilient})
+	for name, code := range findings {
+		report.Results = append(report.Results, reports.Result{Experiment: name, Verdict: reports.Failed, Violations: []reports.Violation{{Code: code}}})
+	}
+	assert.NilError(t, check(report))
+	report.Results[1].Violations[0].Code = reports.SpecDrift
+	assert.ErrorIs(t, check(report), ErrUnexpectedVerdict)
 }

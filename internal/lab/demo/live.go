@@ -6,7 +6,6 @@ import (
 	_ "embed" // For the live runs.
 	"fmt"
 	"io"
-	"os"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -29,11 +28,14 @@ import (
 //go:embed live.yaml
 var liveRuns []byte
 
-// installAll installs the CRDs of the reference operator and the controller. It also lets the runs' ServiceAccount
+// install adds the controller's CRDs, and the WebApps of the live runs. It also lets the runs' ServiceAccount
 // do anything in its namespace.
-func installAll(ctx context.Context, config *rest.Config) error {
-	for _, install := range []func(context.Context, *rest.Config) error{refoperator.InstallCRD, manifests.ApplyWithoutPod} {
-		if err := install(ctx, config); err != nil {
+func install(ctx context.Context, config *rest.Config) error {
+	if err := manifests.ApplyWithoutPod(ctx, config); err != nil {
+		return err
+	}
+	for name, bugs := range map[string][]refoperator.Bug{"web": nil, "search": nil, "cart": {refoperator.MissingWatch}} {
+		if err := refoperator.Deploy(ctx, config, metav1.NamespaceDefault, name, refoperator.Spec{Bugs: bugs}); err != nil {
 			return err
 		}
 	}
@@ -50,13 +52,11 @@ func installAll(ctx context.Context, config *rest.Config) error {
 
 // serveDashboard runs the controller and the dashboard until ctx ends. The dashboard does not show the user's own
 // history.
-func serveDashboard(ctx context.Context, out io.Writer, config *rest.Config, listen string, results []reports.Result) error {
-	folder, err := os.MkdirTemp("", "operator-chaos-demo-")
-	if err != nil {
+func serveDashboard(ctx context.Context, out io.Writer, config *rest.Config, listen string, report reports.Report, folder string) error {
+	if _, err := report.Save(folder); err != nil {
 		return err
 	}
-	defer os.RemoveAll(folder)
-	if _, err := reports.New(results...).Save(folder); err != nil {
+	if err := install(ctx, config); err != nil {
 		return err
 	}
 	if err := createLiveRuns(ctx, config); err != nil {

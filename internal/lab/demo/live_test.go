@@ -6,24 +6,32 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"gotest.tools/v3/assert"
 
+	"github.com/operator-chaos/operator-chaos/internal/lab/refoperator"
 	"github.com/operator-chaos/operator-chaos/internal/testing/sandboxtest"
-	"github.com/operator-chaos/operator-chaos/internal/ui/progress"
+	"github.com/operator-chaos/operator-chaos/reports"
 )
 
+func TestMain(m *testing.M) { os.Exit(sandboxtest.Main(m, refoperator.InstallCRD)) }
+
 func TestTheDashboardStaysOpenOnLiveData(t *testing.T) {
-	sandboxtest.SkipIfShort(t)
+	config := sandboxtest.Shared(t).Config()
+	operator, err := refoperator.Start(t.Context(), config, refoperator.Options{})
+	assert.NilError(t, err)
+	defer operator.Stop()
+	report := reports.New(reports.Result{UID: "1", Experiment: "webapp-web.teardown", Verdict: reports.Failed, StartedAt: time.Now()})
 	ctx, interrupt := context.WithCancel(t.Context())
 	output, out := io.Pipe()
-	display, ended := progress.New(io.Discard), make(chan error, 1)
-	defer display.Close()
+	ended := make(chan error, 1)
 	go func() {
 		defer out.Close()
-		ended <- Run(ctx, out, display, Options{Listen: "127.0.0.1:0"})
+		ended <- serveDashboard(ctx, out, config, "127.0.0.1:0", report, t.TempDir())
 	}()
 	defer func() {
 		interrupt()
@@ -38,7 +46,7 @@ func TestTheDashboardStaysOpenOnLiveData(t *testing.T) {
 		assert.NilError(t, err)
 		defer response.Body.Close()
 		overview, err := io.ReadAll(response.Body)
-		for _, want := range []string{`"search-service"`, `"release-check.web-config"`, `"state":"Running"`} {
+		for _, want := range []string{`"webapp-web.teardown"`, `"release-check.web-config"`, `"state":"Running"`} {
 			if !strings.Contains(string(overview), want) {
 				return fmt.Errorf("%s is not in %s", want, overview)
 			}

@@ -57,4 +57,8 @@ const (
 	Leak Bug = "Leak"
 	// HangingFinalizer puts a finalizer on the WebApp, and removes it only if it can still read the Secret.
 	HangingFinalizer Bug = "HangingFinalizer"
+	// Restless is HotLoop from the start.
+	Restless Bug = "Restless"
+	// NeedsApplication keeps Ready False, as an operator does that gets no answer from its pods.
+	NeedsApplication Bug = "NeedsApplication"
 )

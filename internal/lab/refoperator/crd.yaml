@@ -60,6 +60,8 @@ spec:
                       - EventDriven
                       - Leak
                       - HangingFinalizer
+                      - Restless
+                      - NeedsApplication
             status:
               type: object
               properties:

@@ -24,6 +24,20 @@ const (
 //go:embed crd.yaml
 var crdYAML []byte
 
+//go:embed config/operator.yaml
+var operatorYAML []byte
+
+// Manifests returns the CRD, and the Deployment and rights with which a lab runs the operator.
+func Manifests() string { return string(crdYAML) + "---\n" + string(operatorYAML) }
+
+// Sample returns the manifest of a WebApp.
+func Sample(name string, spec Spec) []byte {
+	app := webApp{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec}
+	app.SetGroupVersionKind(webAppKind)
+	manifest, _ := yaml.Marshal(app) // Its types all encode.
+	return manifest
+}
+
 // InstallCRD applies the WebApp CRD and waits until it is served.
 func InstallCRD(ctx context.Context, config *rest.Config) error {
 	c, err := newClient(config)

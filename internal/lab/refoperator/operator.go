@@ -12,6 +12,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
 	"sync"
 	"time"
 
@@ -20,6 +21,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -73,6 +75,20 @@ func Start(ctx context.Context, config *rest.Config, opts Options) (*Operator, e
 		return nil, fmt.Errorf("starting the reference operator: %w", err)
 	}
 	return o, nil
+}
+
+// Serve runs the operator as a program does: against the cluster of KUBECONFIG or of its pod, until the context ends.
+func Serve(ctx context.Context, opts Options) error {
+	config, err := clientcmd.BuildConfigFromFlags("", os.Getenv("KUBECONFIG"))
+	if err != nil {
+		return err
+	}
+	opts.Log, opts.Crash = os.Stderr, func() { os.Exit(1) }
+	operator, err := Start(ctx, config, opts)
+	if err != nil {
+		return err
+	}
+	return operator.Wait()
 }
 
 func (o *Operator) start(ctx context.Context, config *rest.Config, opts Options) error {

@@ -115,7 +115,7 @@ func (c *reconciliation) configMap() ownedObject {
 		if recreated && c.app.has(DropOwner) || c.app.has(Leak) {
 			configMap.OwnerReferences = nil
 		}
-		if recreated && c.app.has(HotLoop) {
+		if recreated && c.app.has(HotLoop) || c.app.has(Restless) {
 			// Truncate the time, or the event of each write would immediately cause another write.
 			metav1.SetMetaDataAnnotation(&configMap.ObjectMeta, tickAnnotation, time.Now().Truncate(hotLoopPeriod).Format(time.RFC3339Nano))
 			c.requeueIn(hotLoopPeriod)

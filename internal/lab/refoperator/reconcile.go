@@ -210,6 +210,8 @@ func (c *reconciliation) writeStatus(ctx context.Context, before *webApp) error 
 	switch {
 	case len(c.missing) > 0:
 		ready.Reason, ready.Message = "ObjectMissing", fmt.Sprintf("%s %s is missing", c.missing[0].kind, c.missing[0].name)
+	case c.app.has(NeedsApplication):
+		ready.Reason, ready.Message = "NoAnswer", "the application does not answer"
 	case c.recreated && c.app.has(NeverReady):
 		ready.Reason, ready.Message = "ObjectReplaced", "an object was replaced"
 	default:

@@ -38,7 +38,7 @@ func testOf(r *reports.Result) test {
 	if group := target.Group(); strings.Contains(group, ".") && !strings.HasSuffix(group, ".k8s.io") {
 		kind += "." + group
 	}
-	if r.Trial != nil && r.Trial.Variant != "" {
+	if r.Trial != nil {
 		return test{kind + "/" + target.Name, r.ScanFault, r.Experiment}
 	}
 	if r.Scanned {

@@ -58,6 +58,13 @@ func (p *Progress) UpdateTransient(update reports.Progress) {
 	}
 }
 
+// UpdateLive is like UpdateTransient, but prints nothing unless there is a live area. Use it when there are many runs.
+func (p *Progress) UpdateLive(update reports.Progress) {
+	if _, _, onTerminal := p.size(); onTerminal {
+		p.update(update, false)
+	}
+}
+
 func (p *Progress) update(update reports.Progress, announceEnd bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

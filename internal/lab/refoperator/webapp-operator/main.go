@@ -10,13 +10,11 @@ import (
 	"syscall"
 	"time"
 
-	"k8s.io/client-go/rest"
-
 	"github.com/operator-chaos/operator-chaos/internal/lab/refoperator"
 )
 
 func main() {
-	opts := refoperator.Options{Log: os.Stderr, Crash: func() { os.Exit(1) }}
+	var opts refoperator.Options
 	flag.StringVar(&opts.Namespace, "namespace", "", "the namespace to reconcile, which also holds the Lease")
 	flag.StringVar(&opts.Candidate, "candidate", "", "this replica's identity in the leader election; empty turns it off")
 	flag.DurationVar(&opts.LeaseDuration, "lease-duration", 8*time.Second, "how long a silent leader keeps the Lease")
@@ -31,13 +29,5 @@ func main() {
 func run(opts refoperator.Options) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	config, err := rest.InClusterConfig()
-	if err != nil {
-		return err
-	}
-	operator, err := refoperator.Start(ctx, config, opts)
-	if err != nil {
-		return err
-	}
-	return operator.Wait()
+	return refoperator.Serve(ctx, opts)
 }

@@ -1,0 +1,43 @@
+package audit
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/operator-chaos/operator-chaos/internal/engine/executor"
+	"github.com/operator-chaos/operator-chaos/internal/engine/scenario"
+	"github.com/operator-chaos/operator-chaos/internal/ui/phrase"
+	"github.com/operator-chaos/operator-chaos/reports"
+	"github.com/operator-chaos/operator-chaos/runner"
+)
+
+// runExperiments puts each sample where its author would, since experiment files name their targets.
+func (a *auditor) runExperiments(ctx context.Context, subjects []*subject) ([]reports.Result, error) {
+	if len(subjects) == 0 {
+		return nil, nil
+	}
+	a.Status("running " + phrase.Count(len(a.Experiments), "experiment"))
+	w, err := a.newWave(ctx, 1, true)
+	if err != nil {
+		return nil, err
+	}
+	for _, s := range subjects {
+		s.staysHome = true
+		result := a.quiet.RunTrial(ctx, runner.Trial{
+			Run: a.newResult(s, s.name), Copy: w.newCopy(s),
+			Steps: scenario.Undisturbed(s.lifecycle()[0], scenario.Await(scenario.Prepared, 0, a.referenceLimit(), executor.QuietPeriod)),
+		})
+		a.hide(result)
+		if result.Verdict != reports.Resilient {
+			return nil, fmt.Errorf("%s: %s", s.target(), unprepared(result, result, false).Reason)
+		}
+	}
+	options := a.Runner
+	options.DefaultNamespace, options.AllowRisks = subjects[0].home, nil
+	options.Progress = func(update reports.Progress) {
+		if a.Runner.Progress(update); update.Result != nil {
+			a.Finished(*update.Result)
+		}
+	}
+	return a.quiet.With(options).Suite(ctx, a.Experiments, runner.SuiteOptions{}).Results, nil
+}
