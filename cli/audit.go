@@ -151,18 +151,20 @@ func (a *app) keepAuditResult(result reports.Result) {
 }
 
 func (a *app) reportAudit(f *auditFlags, report reports.Report, err error) error {
-	failure, isFailure := errors.AsType[*lab.Failure](err)
-	if finding, ok := audit.BadStart(err, f.runner); ok {
-		report, f.table, err = finding, false, nil
-		a.keepAuditResult(report.Results[0])
-	} else if isFailure {
-		a.note(failure.Notes...)
-		return err
-	} else if errors.Is(err, audit.ErrInvalid) {
-		return err
-	}
 	if len(report.Results) == 0 {
-		return asClusterError(err)
+		finding, isFinding := audit.BadStart(err, f.runner)
+		switch failure, isFailure := errors.AsType[*lab.Failure](err); {
+		case isFinding:
+			report, f.table, f.audit.Replay, err = finding, false, "", nil
+			a.keepAuditResult(report.Results[0])
+		case isFailure:
+			a.note(failure.Notes...)
+			return err
+		case errors.Is(err, audit.ErrInvalid):
+			return err
+		default:
+			return asClusterError(err)
+		}
 	}
 	if f.audit.Replay != "" {
 		a.verbose, f.table = true, false

@@ -1,6 +1,7 @@
 package reports
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -8,10 +9,10 @@ import (
 	"github.com/operator-chaos/operator-chaos/internal/ui/terminal"
 )
 
-// isMatrix reports whether the results are those of a scan that did more than delete.
+// isMatrix reports whether the results are those of an audit, or of a scan that did more than delete.
 func isMatrix(results []Result) bool {
-	return !slices.ContainsFunc(results, func(r Result) bool { return r.ScanFault == "" }) &&
-		slices.ContainsFunc(results, func(r Result) bool { return r.ScanFault != "delete" })
+	return slices.ContainsFunc(results, func(r Result) bool { return r.Trial != nil }) ||
+		!slices.ContainsFunc(results, func(r Result) bool { return r.ScanFault == "" }) && slices.ContainsFunc(results, func(r Result) bool { return r.ScanFault != "delete" })
 }
 
 // matrix has a row for each object, and a column for each fault.
@@ -38,7 +39,7 @@ func (t *textWriter) matrix(results []Result) {
 	faults = slices.DeleteFunc(faults, func(fault string) bool { return !used[fault] })
 	titles := []string{"OBJECT"}
 	for _, fault := range faults {
-		titles = append(titles, strings.ToUpper(fault))
+		titles = append(titles, strings.ToUpper(cmp.Or(fault, "other")))
 	}
 	var rows [][]span
 	for _, object := range objects {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/operator-chaos/operator-chaos/internal/engine/change"
 	"github.com/operator-chaos/operator-chaos/internal/engine/endstate"
 	"github.com/operator-chaos/operator-chaos/internal/engine/scenario"
 	"github.com/operator-chaos/operator-chaos/internal/engine/trace"
@@ -73,7 +74,7 @@ func (h *copyHistory) add(e trace.Event) {
 	case e.Expected != nil:
 		h.reference = *e.Expected
 	case e.Member != nil && !h.over:
-		h.change(*e.Member, e.At)
+		h.update(*e.Member, e.At)
 	case e.Mark == trace.Awaited:
 		h.over, h.end = true, e.At
 	}
@@ -88,7 +89,7 @@ func (h *copyHistory) tell(at time.Duration, kind reports.EventKind, text string
 	}
 }
 
-func (h *copyHistory) change(member trace.Member, at time.Duration) {
+func (h *copyHistory) update(member trace.Member, at time.Duration) {
 	after, ref := member.Object, cluster.RefOf(member.Object)
 	before := h.objects[after.GetUID()]
 	h.objects[after.GetUID()], h.lastChange = after, at
@@ -158,11 +159,15 @@ func (h *copyHistory) isRight() bool {
 	})
 }
 
-// stays is longer for a new resource while the operator has done nothing, or something that it made is not ready.
+// stays is longer for a new resource that does not say when it is ready, or if something that was made for it is not.
 func (h *copyHistory) stays() time.Duration {
+	if h.await.Goal != scenario.Healthy {
+		return h.await.Stays
+	}
 	now := h.now()
-	isUntouched := len(now.Objects) == 1 && now.Objects[0].Object["status"] == nil
-	if h.await.Goal == scenario.Healthy && (isUntouched || slices.ContainsFunc(now.Lasting(), func(o *unstructured.Unstructured) bool { return compare.Unready(o) != "" })) {
+	resource := now.Find(now.Resource)
+	saysReady := resource != nil && slices.ContainsFunc(change.HealthConditions, func(condition string) bool { return compare.Condition(resource, condition) != "" })
+	if !saysReady || slices.ContainsFunc(now.Lasting(), func(object *unstructured.Unstructured) bool { return compare.Unready(object) != "" }) {
 		return patience * h.await.Stays
 	}
 	return h.await.Stays

@@ -98,7 +98,7 @@ func TestWhatMayChangeOnARestart(t *testing.T) {
 	}
 }
 
-func TestANewResourceGetsMoreTimeWhileNothingHasHappened(t *testing.T) {
+func TestANewResourceGetsMoreTimeUnlessItSaysThatItIsReady(t *testing.T) {
 	withCondition := func(status string) string {
 		return strings.TrimSuffix(database, "}") + `, status: {conditions: [{type: Available, status: "` + status + `"}]}}`
 	}

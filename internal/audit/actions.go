@@ -5,17 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
-	"strings"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/operator-chaos/operator-chaos/internal/engine/executor"
 	"github.com/operator-chaos/operator-chaos/internal/engine/scenario"
 	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
 	"github.com/operator-chaos/operator-chaos/internal/kube/compare"
@@ -30,14 +28,6 @@ const (
 )
 
 func (c *resourceCopy) Do(ctx context.Context, step scenario.Step) error {
-	err := c.do(ctx, step)
-	if err != nil && c.wave.isOperatorStopped() && (strings.Contains(err.Error(), "failed calling webhook") || strings.Contains(err.Error(), "conversion webhook")) {
-		return executor.Impossible("the API server needs the operator's webhook for this, so it cannot happen while the operator is stopped")
-	}
-	return err
-}
-
-func (c *resourceCopy) do(ctx context.Context, step scenario.Step) error {
 	switch step.Do {
 	case scenario.Create:
 		_, err := c.wave.lab.CreateSample(ctx, c.versions[0], c.namespace)
@@ -58,11 +48,9 @@ func (c *resourceCopy) do(ctx context.Context, step scenario.Step) error {
 // The resource comes last here, which is the hardest order for its finalizer.
 func (c *resourceCopy) deleteNamespace(ctx context.Context) error {
 	doomed := []cluster.Ref{cluster.RefTo(kinds.Namespace, "", c.namespace)}
-	for _, need := range c.versions[len(c.versions)-1].Needs {
-		if ref := cluster.RefOf(need.Unstructured); cmp.Or(ref.Namespace, c.home) == c.home {
-			if kind, err := c.wave.client.Resolve(ctx, ref.APIVersion, ref.Kind); err == nil && kind.Namespaced {
-				doomed = append(doomed, kind.Ref(c.namespace, ref.Name))
-			}
+	for _, ref := range c.neededRefs(ctx) {
+		if ref.Namespace == c.namespace {
+			doomed = append(doomed, ref)
 		}
 	}
 	for _, object := range c.State().Objects {
@@ -92,30 +80,58 @@ func (c *resourceCopy) touch(ctx context.Context) error {
 	return annotate("null")
 }
 
-// purge removes all of a copy, by force if the operator has not done so in time.
+// neededRefs names what came with the sample, apart from namespaces.
+func (c *resourceCopy) neededRefs(ctx context.Context) (refs []cluster.Ref) {
+	for _, version := range c.versions {
+		for _, need := range version.Needs {
+			// The lab has created each of them, so its kind is known.
+			if kind, err := c.wave.client.Resolve(ctx, need.GetAPIVersion(), need.GetKind()); err == nil && !kinds.Namespace.Is(need.Unstructured) {
+				refs = append(refs, kind.Ref(version.PlaceOf(need, c.namespace), need.GetName()))
+			}
+		}
+	}
+	return refs
+}
+
+// purge removes all of a copy, by force if the operator has not done so in time. What it needed goes too, since that may be another sample.
 func (c *resourceCopy) purge(ctx context.Context, patience time.Duration) error {
-	err := c.wave.delete(ctx, c.resource)
 	forceAt := time.Now().Add(patience)
 	ctx, cancel := cluster.WithNamedTimeout(ctx, "the time to remove a copy", patience+clusterTimeout)
 	defer cancel()
-	isGone := cluster.Poll(ctx, 10*time.Millisecond, 200*time.Millisecond, func() bool {
-		state, force := c.State(), time.Now().After(forceAt)
-		if state.Find(c.resource) != nil && !force {
-			return false
-		}
-		err = nil
-		for _, object := range state.Objects {
-			err = errors.Join(err, c.wave.delete(ctx, cluster.RefOf(object)))
-			if force && kinds.RunsOperatorCode(object) {
-				err = errors.Join(err, c.wave.patch(ctx, cluster.RefOf(object), `{"metadata":{"finalizers":null}}`))
-			}
-		}
-		return len(state.Objects) == 0 || force && err != nil && !apierrors.IsConflict(err)
-	})
-	if !isGone || err != nil {
-		return fmt.Errorf("cannot remove the copy %s: %w", c.resource, cmp.Or(err, context.Cause(ctx)))
+	err := c.wave.remove(ctx, forceAt, []cluster.Ref{c.resource})
+	var made []cluster.Ref
+	for _, object := range c.State().Objects {
+		made = append(made, cluster.RefOf(object))
+	}
+	if err = cmp.Or(err, c.wave.remove(ctx, forceAt, append(made, c.neededRefs(ctx)...))); err != nil {
+		return fmt.Errorf("cannot remove the copy %s: %w", c.resource, err)
 	}
 	return nil
+}
+
+// remove returns when each object has been gone once. Kubernetes, or the operator, may make one again.
+func (a *auditor) remove(ctx context.Context, forceAt time.Time, refs []cluster.Ref) (err error) {
+	uids := map[cluster.Ref]types.UID{}
+	cluster.Poll(ctx, 10*time.Millisecond, 200*time.Millisecond, func() bool {
+		err = nil
+		force := time.Now().After(forceAt)
+		refs = slices.DeleteFunc(refs, func(ref cluster.Ref) bool {
+			object, findErr := a.client.Find(ctx, ref)
+			if err = errors.Join(err, findErr); object == nil {
+				return findErr == nil
+			}
+			if uids[ref] = cmp.Or(uids[ref], object.GetUID()); uids[ref] != object.GetUID() {
+				return true
+			}
+			err = errors.Join(err, a.delete(ctx, ref))
+			if force && len(object.GetFinalizers()) > 0 {
+				err = errors.Join(err, a.patch(ctx, ref, `{"metadata":{"finalizers":null}}`))
+			}
+			return false
+		})
+		return len(refs) == 0 || force && err != nil
+	})
+	return cmp.Or(err, context.Cause(ctx))
 }
 
 func (a *auditor) objectsLike(ctx context.Context, ref cluster.Ref) (dynamic.ResourceInterface, error) {

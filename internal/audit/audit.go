@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/operator-chaos/operator-chaos/backup"
+	"github.com/operator-chaos/operator-chaos/internal/engine/executor"
 	"github.com/operator-chaos/operator-chaos/internal/engine/runid"
 	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
 	"github.com/operator-chaos/operator-chaos/internal/lab"
@@ -44,6 +45,8 @@ type auditor struct {
 	inUse []*resourceCopy
 	names map[string]int
 	notes []string
+	// crash is the latest exit of the operator among several trials.
+	crash executor.Crash
 }
 
 // Run audits the operator of a lab, which it leaves running. If the operator fails with no fault at all, the error is a *lab.Failure.
@@ -73,6 +76,7 @@ func Run(ctx context.Context, l *lab.Lab, options Options) (reports.Report, erro
 	for _, t := range trials {
 		report.Results = append(report.Results, t.result)
 	}
+	report.Results = append(report.Results, a.unexplainedCrash(runnable)...)
 	if count := len(slices.DeleteFunc(runnable, func(t *trial) bool { return t.result.Reason != untried })); count > 0 {
 		a.notes = append(a.notes, fmt.Sprintf("%d of %s did not fit into the budget of %s", count, phrase.Count(len(trials), "trial"), phrase.Duration(a.Budget)))
 	}

@@ -92,6 +92,8 @@ func TestACrashIsHeldAgainstOneTrial(t *testing.T) {
 func TestAnOperatorOfOneNamespaceHasItsTrialsOneAtATime(t *testing.T) {
 	t.Parallel()
 	lone := setup{spec: refoperator.Spec{Bugs: []refoperator.Bug{refoperator.Leak}}, arguments: []string{"--namespace=webapp-system"}}
+	// What the operator makes for this one has no trial, and is no leak.
+	lone.needs = `{apiVersion: demo.operatorchaos.io/v1, kind: WebApp, metadata: {name: web-backend}, spec: {}}`
 	report := lone.audit(t, Options{Only: []string{"selector", "teardown"}, RecoveryTimeout: timeout})
 	assert.DeepEqual(t, findings(t, report), map[string]string{"teardown": "NotCleanedUp"})
 	assert.Equal(t, len(report.Results), 2)

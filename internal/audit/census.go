@@ -25,6 +25,8 @@ type census struct {
 	// sole, if set, is the only copy in use, and gets all that names no other.
 	sole    *resourceCopy
 	holders map[types.UID]*resourceCopy
+	// underNeeds holds the objects that were made for something that a sample needs, and not for the sample.
+	underNeeds map[types.UID]bool
 }
 
 // startCensus watches until the context ends. What exists now belongs to no copy.
@@ -33,7 +35,7 @@ func startCensus(ctx context.Context, client *cluster.Client) (*census, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &census{holders: map[types.UID]*resourceCopy{}}
+	c := &census{holders: map[types.UID]*resourceCopy{}, underNeeds: map[types.UID]bool{}}
 	var synced []cache.InformerSynced
 	for _, resource := range resources {
 		// A Lease is renewed all the time, and holds nothing that lasts.
@@ -82,7 +84,11 @@ func (c *census) OnAdd(added any, existedBefore bool) {
 	if i := slices.IndexFunc(c.copies, func(other *resourceCopy) bool { return other.isNamedIn(object.GetNamespace(), object.GetName()) }); i >= 0 {
 		holder = c.copies[i]
 	}
-	if !existedBefore && holder != nil && isMember(object, holder) {
+	switch {
+	case existedBefore, holder == nil:
+	case c.isUnderNeed(object, holder):
+		c.underNeeds[object.GetUID()] = true
+	case isMember(object, holder):
 		c.holders[object.GetUID()] = holder
 		holder.see(object, false)
 	}
@@ -118,6 +124,13 @@ func (c *census) pass(object *unstructured.Unstructured, gone bool) {
 	if gone {
 		delete(c.holders, object.GetUID())
 	}
+}
+
+func (c *census) isUnderNeed(object *unstructured.Unstructured, of *resourceCopy) bool {
+	owners := object.GetOwnerReferences()
+	return len(owners) > 0 && !cluster.RefOf(object).Same(of.resource) && !slices.ContainsFunc(owners, func(owner metav1.OwnerReference) bool {
+		return !c.underNeeds[owner.UID] && !of.needs(cluster.OwnerRef(owner, object.GetNamespace()))
+	})
 }
 
 // isMember goes by exclusion: in a lab, whatever Kubernetes, the sample and the audit did not make is the operator's.

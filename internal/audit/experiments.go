@@ -2,10 +2,12 @@ package audit
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/operator-chaos/operator-chaos/internal/engine/executor"
 	"github.com/operator-chaos/operator-chaos/internal/engine/scenario"
+	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
 	"github.com/operator-chaos/operator-chaos/internal/ui/phrase"
 	"github.com/operator-chaos/operator-chaos/reports"
 	"github.com/operator-chaos/operator-chaos/runner"
@@ -14,7 +16,7 @@ import (
 // runExperiments puts each sample where its author would, since experiment files name their targets.
 func (a *auditor) runExperiments(ctx context.Context, subjects []*subject) ([]reports.Result, error) {
 	if len(subjects) == 0 {
-		return nil, nil
+		return nil, errors.New("the experiments were not run, because no sample could be tested")
 	}
 	a.Status("running " + phrase.Count(len(a.Experiments), "experiment"))
 	w, err := a.newWave(ctx, 1, true)
@@ -22,6 +24,10 @@ func (a *auditor) runExperiments(ctx context.Context, subjects []*subject) ([]re
 		return nil, err
 	}
 	for _, s := range subjects {
+		// Another sample may have needed it.
+		if existing, _ := a.client.Find(ctx, cluster.Ref(s.target())); existing != nil {
+			continue
+		}
 		s.staysHome = true
 		result := a.quiet.RunTrial(ctx, runner.Trial{
 			Run: a.newResult(s, s.name), Copy: w.newCopy(s),

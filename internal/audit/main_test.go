@@ -32,7 +32,9 @@ type setup struct {
 	spec refoperator.Spec
 	// arguments go to the operator, and edit replaces a text in its manifests.
 	arguments []string
-	edit      [2]string
+	// needs goes into the sample's file.
+	needs string
+	edit  [2]string
 }
 
 func (s setup) start(t testing.TB) *lab.Lab {
@@ -50,7 +52,7 @@ func (s setup) start(t testing.TB) *lab.Lab {
 func (s setup) load(t testing.TB) *project.Project {
 	t.Helper()
 	sample := filepath.Join(t.TempDir(), "web.yaml")
-	assert.NilError(t, os.WriteFile(sample, refoperator.Sample("web", s.spec), 0o600))
+	assert.NilError(t, os.WriteFile(sample, append(refoperator.Sample("web", s.spec), "---\n"+s.needs...), 0o600))
 	p, err := project.Load(project.Options{
 		Install: []string{"-"}, Stdin: strings.NewReader(strings.Replace(refoperator.Manifests(), s.edit[0], s.edit[1], 1)), Resources: []string{sample},
 		Command: append([]string{programs.Build(t, "internal/lab/refoperator/webapp-operator")}, s.arguments...),

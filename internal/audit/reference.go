@@ -55,7 +55,11 @@ func (a *auditor) learn(ctx context.Context, s *subject) error {
 		for _, l := range append(lives, scout) {
 			runs = append(runs, l.runs[min(stage, len(l.runs)):min(stage+1, len(l.runs))]...)
 		}
-		s.references, s.examples = append(s.references, endstate.Learn(runs...)), append(s.examples, runs[0].After)
+		reference := endstate.Learn(runs...)
+		if stage > 0 {
+			reference = reference.WithChanceOf(s.references[0])
+		}
+		s.references, s.examples = append(s.references, reference), append(s.examples, runs[0].After)
 	}
 	return nil
 }

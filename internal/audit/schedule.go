@@ -26,7 +26,7 @@ func (a *auditor) runAll(ctx context.Context, trials []*trial, deadline time.Tim
 	waiting := slices.SortedStableFunc(slices.Values(trials), byPromise)
 	var again []*trial
 	for len(waiting)+len(again) > 0 {
-		if len(waiting) > 0 && waiting[0].first == nil && time.Now().After(deadline) {
+		if len(waiting) > 0 && waiting[0].first == nil && waiting[0].widest == 0 && time.Now().After(deadline) {
 			a.giveUp(waiting, reports.Skipped, untried, false)
 			waiting = nil
 			continue
@@ -66,7 +66,8 @@ func (a *auditor) giveUp(trials []*trial, verdict reports.Verdict, reason string
 func (a *auditor) nextWave(waiting []*trial) (chosen, rest []*trial) {
 	first, width := waiting[0], a.Parallel
 	if first.first != nil {
-		width = min(width, widestConfirmation)
+		// An operator with one worker has to get through all of them in time.
+		width = min(width, widestConfirmation, max(1, int(a.timeoutFor(first.subject)/max(time.Millisecond, first.slowest))))
 	}
 	width = min(width, cmp.Or(first.widest, width))
 	for _, t := range waiting {
@@ -101,8 +102,8 @@ func (a *auditor) runWave(ctx context.Context, trials []*trial) (suspects, faile
 		a.Runner.Accept(&result)
 		switch verdict := result.CountsAs(); {
 		case crash != "" && len(trials) > 1:
-			t.widest, suspects = (len(trials)+1)/2, append(suspects, t)
-		case t.first == nil && !result.Interrupted && (verdict.Fails() || verdict == reports.Inconclusive):
+			t.widest, suspects, a.crash = (len(trials)+1)/2, append(suspects, t), crash
+		case !result.Interrupted && (verdict.Fails() && !result.SecondTry || verdict == reports.Inconclusive && t.first == nil):
 			t.first, failed = &result, append(failed, t)
 		default:
 			if a.Keep {
@@ -140,6 +141,8 @@ func (a *auditor) try(ctx context.Context, t *trial, c *resourceCopy) reports.Re
 			return unprepared(run.Run, result, result.Interrupted && !errors.As(context.Cause(ctx), new(executor.Crash)))
 		}
 	}
+	// The operator may not have got to the copy's last stage yet. If this fails, so does the trial's next step.
+	_ = c.wave.gather(ctx, scenario.Gather)
 	c.unfollow()
 	if t.first != nil && t.first.Verdict.Fails() {
 		run.FirstTry = &reports.Violation{Code: t.first.Violations[0].Code, Message: t.first.Violations[0].Message}
@@ -166,6 +169,21 @@ func unprepared(run, preparation reports.Result, interrupted bool) reports.Resul
 	}
 	run.Verdict, run.Reason, run.Interrupted = reports.Inconclusive, "its copy did not get ready for the fault: "+why, interrupted
 	return run
+}
+
+// unexplainedCrash returns a result if the operator exited in a wave, and none of the trials made it do so alone.
+func (a *auditor) unexplainedCrash(trials []*trial) []reports.Result {
+	if a.crash == "" || slices.ContainsFunc(trials, func(t *trial) bool {
+		return slices.ContainsFunc(t.result.Violations, func(v reports.Violation) bool { return v.Code == reports.OperatorCrashLoop })
+	}) {
+		return nil
+	}
+	s := trials[0].subject
+	result := a.newResult(s, "side-by-side")
+	result.Verdict = reports.Inconclusive
+	result.Reason = "no trial alone made it happen, so the cause may be a race in the operator, or a machine that was too busy: " + string(a.crash)
+	a.Finished(result)
+	return []reports.Result{result}
 }
 
 // hide takes a run off the display. Its result may not be the one that stands.

@@ -34,7 +34,6 @@ type wave struct {
 	mu        sync.Mutex
 	remaining int
 	meeting   *meeting
-	stopped   bool
 }
 
 // meeting is a step that all copies of a wave take together.
@@ -191,20 +190,12 @@ func (w *wave) holdIfComplete() {
 		w.unguard()
 		// It is idle, so it has nothing to finish, and a kill takes no grace period.
 		w.lab.Operator().Kill()
-		w.stopped = true
 	case scenario.StartOperator:
 		w.crash(w.startOperator(w.ctx))
 		w.guard()
-		w.stopped = false
 	}
 	w.meeting = nil
 	close(meeting.over)
-}
-
-func (w *wave) isOperatorStopped() bool {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.stopped
 }
 
 // preparationLimit allows for an operator that makes one copy after the other.

@@ -141,7 +141,7 @@ func (o *Operator) masked(tail string) string {
 			}
 		}
 	}
-	return tail
+	return withoutSecrets(tail, o.project.Samples...)
 }
 
 func (o *Operator) withLog(failure *Failure) *Failure {

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
+	"github.com/operator-chaos/operator-chaos/internal/kube/compare"
 	"github.com/operator-chaos/operator-chaos/internal/kube/kinds"
 	"github.com/operator-chaos/operator-chaos/internal/lab/project"
 )
@@ -38,8 +39,8 @@ func (l *Lab) UpdateSample(ctx context.Context, from, to project.Sample, namespa
 		if i < 0 {
 			continue
 		}
-		if err := l.patch(ctx, from.Objects()[i], next, placeOf(next, to, namespace)); err != nil {
-			return fmt.Errorf("%s: %w", next, err)
+		if err := l.patch(ctx, from.Objects()[i], next, to.PlaceOf(next, namespace)); err != nil {
+			return fmt.Errorf("%s: %s", next, withoutSecrets(err.Error(), from, to))
 		}
 	}
 	return nil
@@ -55,14 +56,6 @@ func (l *Lab) patch(ctx context.Context, from, to project.Object, namespace stri
 		_, err = objects.Patch(ctx, to.GetName(), types.MergePatchType, patch, metav1.PatchOptions{FieldManager: installer, FieldValidation: metav1.FieldValidationStrict})
 	}
 	return err
-}
-
-// placeOf returns the namespace for one of a copy's objects.
-func placeOf(object project.Object, sample project.Sample, namespace string) string {
-	if written := object.GetNamespace(); written != "" && written != namespaceOf(sample.Resource) {
-		return written
-	}
-	return namespace
 }
 
 // HomeNamespace returns where a sample belongs if there is only one copy of it: in its own namespace if the operator
@@ -100,7 +93,7 @@ func (l *Lab) createNeeds(ctx context.Context, sample project.Sample, namespace 
 		if kinds.Namespace.Is(need.Unstructured) && need.GetName() == written {
 			continue
 		}
-		target := placeOf(need, sample, namespace)
+		target := sample.PlaceOf(need, namespace)
 		if target != namespace {
 			if err := l.EnsureNamespace(ctx, target); err != nil {
 				return created, err
@@ -109,11 +102,23 @@ func (l *Lab) createNeeds(ctx context.Context, sample project.Sample, namespace 
 		object, err := l.create(ctx, withSubjectsMoved(need, written, namespace), target, nil)
 		if err == nil {
 			created = append(created, object)
+		} else if text := withoutSecrets(err.Error(), sample); text != err.Error() && !apierrors.IsAlreadyExists(err) {
+			return created, errors.New(text)
 		} else if !apierrors.IsAlreadyExists(err) {
 			return created, err
 		}
 	}
 	return created, nil
+}
+
+// withoutSecrets hides the values of the samples' Secrets in a text.
+func withoutSecrets(text string, samples ...project.Sample) string {
+	for _, sample := range samples {
+		for _, need := range sample.Needs {
+			text = compare.Scrub(text, need.Unstructured)
+		}
+	}
+	return text
 }
 
 // withSubjectsMoved makes a RoleBinding follow its ServiceAccounts into the copy's namespace.

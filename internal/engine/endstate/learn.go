@@ -35,6 +35,15 @@ func Learn(runs ...Run) Reference {
 	return Reference{slices.DeleteFunc(r.Objects, func(e Expected) bool { return e.Object == nil })}
 }
 
+// WithChanceOf adds what an earlier stage's runs showed to differ by chance, since more runs, and less alike, went through that.
+func (r Reference) WithChanceOf(earlier Reference) Reference {
+	objects := slices.Clone(r.Objects)
+	for i, e := range objects {
+		objects[i].Chance = slices.Concat(e.Chance, earlier.ChanceOf(e.Key))
+	}
+	return Reference{objects}
+}
+
 // learnKeys gives one key with a "*" to objects that have another name in each run.
 func learnKeys(runs []Run) (keys []cluster.Ref) {
 	perRun := make([][]cluster.Ref, len(runs))

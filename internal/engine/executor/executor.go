@@ -78,7 +78,7 @@ type Executor struct {
 	// standards say how the objects were that earlier runs left wrong.
 	standards []backup.KeptStandard
 	// gathered says that a trial has got as far as its fault.
-	gathered bool
+	gathered, operatorStopped bool
 }
 
 // New starts a run's clock and its trace.
@@ -156,8 +156,8 @@ func (e *Executor) Stop(verdict reports.Verdict, reason *trace.Fact, interrupted
 func (e *Executor) stopFor(ctx context.Context, err error) {
 	e.noteCrash(ctx)
 	switch {
-	case errors.As(err, new(Impossible)):
-		e.Stop(reports.Skipped, trace.Quoted.With(err.Error()), false)
+	case e.isImpossibleOffline(err):
+		e.Stop(reports.Skipped, trace.NeedsWebhook.With(), false)
 	case e.Run.Scanned && errors.As(err, new(*backup.Locked)):
 		// A scan passes over what is refused, but this object could have been tested.
 		e.Stop(reports.Inconclusive, trace.Quoted.With(err.Error()), false)

@@ -3,6 +3,7 @@ package executor
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/operator-chaos/operator-chaos/internal/engine/change"
@@ -26,11 +27,6 @@ type Copy interface {
 	Panic() string
 }
 
-// Impossible is the error of a step that no user could take either. The run is then Skipped.
-type Impossible string
-
-func (i Impossible) Error() string { return string(i) }
-
 // Crash is the cause with which a lab ends the runs when the operator exits.
 type Crash string
 
@@ -44,7 +40,7 @@ func (e *Executor) follow(context.Context, scenario.Step) error {
 func (e *Executor) gather(ctx context.Context, step scenario.Step) error {
 	e.say("waiting for the other trials", time.Time{})
 	err := e.Copy.Do(ctx, step)
-	e.gathered = e.gathered || err == nil
+	e.gathered, e.operatorStopped = e.gathered || err == nil, step.Do == scenario.StopOperator
 	if err == nil && step.Do == scenario.StartOperator {
 		e.record(trace.Event{Mark: trace.OperatorBack})
 	}
@@ -88,6 +84,11 @@ func (e *Executor) question(context.Context, scenario.Step) error {
 		}
 	}
 	return nil
+}
+
+// isImpossibleOffline reports whether a step failed that no user could take either while the operator is stopped.
+func (e *Executor) isImpossibleOffline(err error) bool {
+	return e.operatorStopped && (strings.Contains(err.Error(), "failed calling webhook") || strings.Contains(err.Error(), "conversion webhook"))
 }
 
 // noteCrash holds the operator's exit against it, if that followed the trial's fault.

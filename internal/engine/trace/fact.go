@@ -41,8 +41,9 @@ const (
 	NoAnswer           Code = "noAnswer"
 	Unreachable        Code = "unreachable"
 
-	DryRun     Code = "dryRun"
-	LeftActive Code = "leftActive"
+	DryRun       Code = "dryRun"
+	LeftActive   Code = "leftActive"
+	NeedsWebhook Code = "needsWebhook"
 
 	OperatorKindUnknown Code = "operatorKindUnknown"
 	OperatorMissing     Code = "operatorMissing"
@@ -84,8 +85,9 @@ var wordings = map[Code]string{
 	NoAnswer:           "did not answer: %s",
 	Unreachable:        "could not be reached: %.300s",
 
-	DryRun:     "dry run",
-	LeftActive: "the fault is in force, and nothing was judged",
+	DryRun:       "dry run",
+	LeftActive:   "the fault is in force, and nothing was judged",
+	NeedsWebhook: "the API server needs the operator's webhook for this, so it cannot happen while the operator is stopped",
 
 	OperatorKindUnknown: "target.resource was not watched for crashes: %s",
 	OperatorMissing:     "%s does not exist, so no operator was watched for crashes",

@@ -24,7 +24,8 @@ func Scrub(text string, object *unstructured.Unstructured) string {
 		return text
 	}
 	var forms []string
-	for _, value := range append(lastApplied(object), slices.Collect(maps.Values(secretValues(object)))...) {
+	unstored, _, _ := unstructured.NestedStringMap(object.Object, "stringData")
+	for _, value := range slices.Concat(lastApplied(object), slices.Collect(maps.Values(secretValues(object))), slices.Collect(maps.Values(unstored))) {
 		// Hiding a value of one or two letters would garble every word. A value longer than the text cannot be in it.
 		if size := len(strings.TrimSpace(value)); size > 2 && size <= len(text) {
 			forms = append(append(forms, base64.StdEncoding.EncodeToString([]byte(value))), quotings(value, strings.TrimSpace(value))...)

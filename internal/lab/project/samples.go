@@ -1,9 +1,12 @@
 package project
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/operator-chaos/operator-chaos/internal/kube/kinds"
 )
@@ -16,6 +19,14 @@ type Sample struct {
 
 // Objects returns the sample's objects in the order in which to create them.
 func (s Sample) Objects() []Object { return append(slices.Clone(s.Needs), s.Resource) }
+
+// PlaceOf returns the namespace for one of the sample's objects, in a copy that has the given namespace.
+func (s Sample) PlaceOf(object Object, namespace string) string {
+	if written := object.GetNamespace(); written != "" && written != cmp.Or(s.Resource.GetNamespace(), metav1.NamespaceDefault) {
+		return written
+	}
+	return namespace
+}
 
 // LoadSamples reads a path as --resource does. A relative path starts from the project's folder.
 func (p *Project) LoadSamples(path string) ([]Sample, error) {
