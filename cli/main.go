@@ -9,13 +9,11 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/operator-chaos/operator-chaos/injectors"
-	"github.com/operator-chaos/operator-chaos/internal/lab/enclosure"
 )
 
 // Main runs the command line and exits. The extra injectors add fault types to the built-in ones.
-// The create and audit commands start the program a second time, and that process must reach Main too.
+// The create command starts the program a second time, to end its fault at the ttl, and that process must reach Main too.
 func Main(extra ...injectors.Injector) {
-	enclosure.Supervise()
 	// The Kubernetes libraries log every retry. Anything that matters also comes back as an error.
 	klog.SetLogger(logr.Discard())
 	ctx, cancel := context.WithCancelCause(context.Background())

@@ -64,8 +64,9 @@ func TestEachBugIsFoundByItsTrial(t *testing.T) {
 		only []string
 		want map[string]string
 	}{
-		"running": {withBugs(refoperator.MissingWatch, refoperator.Leak, refoperator.HangingFinalizer), []string{"delete", "selector", "teardown"}, map[string]string{
-			"delete-service-web": "NotRecreated", "selector-service-web": "NotRepaired", "teardown": "NotCleanedUp", "teardown-namespace": "StuckTerminating",
+		"running": {withBugs(refoperator.MissingWatch, refoperator.StrayRole, refoperator.HangingFinalizer), []string{"delete", "selector", "teardown"}, map[string]string{
+			"delete-clusterrole-default-web": "NotRecreated", "delete-service-web": "NotRecreated",
+			"selector-service-web": "NotRepaired", "teardown": "NotCleanedUp", "teardown-namespace": "StuckTerminating",
 		}},
 		"restarted": {withBugs(refoperator.ShuffledEnv, refoperator.PasswordInMemory), []string{"restart"}, map[string]string{"restart": "Destroyed NeedlessRollout"}},
 		"stopped":   {setup{spec: refoperator.Spec{Bugs: []refoperator.Bug{refoperator.EventDriven}}}, []string{"delete", "offline"}, map[string]string{"offline-service-web": "NotRecreated"}},

@@ -19,11 +19,6 @@ import (
 	"github.com/operator-chaos/operator-chaos/reports"
 )
 
-func TestMain(m *testing.M) {
-	enclosure.Supervise()
-	os.Exit(m.Run())
-}
-
 // timeout is short for a trial that fails, and still enough for a busy machine.
 const timeout = 6 * time.Second
 

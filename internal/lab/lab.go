@@ -2,8 +2,6 @@
 //
 // A lab is a sandbox with simulated nodes and the operator's manifests. The operator runs as a local process,
 // the way that its Deployment describes it. The folders below this one hold the parts.
-//
-// A program that starts a lab must call enclosure.Supervise first thing in main.
 package lab
 
 import (

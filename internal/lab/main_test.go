@@ -27,7 +27,6 @@ const roleVariable = "LAB_TEST_ROLE"
 var usersKubeconfig string
 
 func TestMain(m *testing.M) {
-	enclosure.Supervise()
 	if os.Getenv(roleVariable) == "operator" {
 		if err := runWidgetOperator(); err != nil {
 			log.Fatal(err)

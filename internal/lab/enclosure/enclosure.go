@@ -58,11 +58,8 @@ type Process struct {
 	network *network // nil without a Pod
 }
 
-// Start runs the program, with its output appended to the log file. The calling program must have called Supervise.
+// Start runs the program, with its output appended to the log file.
 func Start(spec Spec, logPath string) (*Process, error) {
-	if !canSupervise.Load() {
-		return nil, errors.New("this program cannot run an operator, because its main function does not call enclosure.Supervise")
-	}
 	self, err := ownProgram()
 	if err != nil {
 		return nil, err

@@ -32,7 +32,6 @@ const (
 )
 
 func TestMain(m *testing.M) {
-	Supervise()
 	if os.Getenv(roleVariable) == "server" {
 		log.Fatal(http.ListenAndServe(":80", http.HandlerFunc(describeSurroundings)))
 	}

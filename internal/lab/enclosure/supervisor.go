@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
-	"sync/atomic"
 	"syscall"
 
 	"github.com/operator-chaos/operator-chaos/internal/lab/process"
@@ -20,15 +19,10 @@ const (
 	exitCannotRun = 127
 )
 
-var canSupervise atomic.Bool
-
-// Supervise must be the first call in main, or in TestMain, of a program that calls Start.
-//
-// Start runs the same program again as the supervisor of each child, because only a new process can enter new
-// namespaces, and only a second process can clean up after kill -9. In that process, Supervise does not return.
-func Supervise() {
+// Start runs the same program again as the supervisor of each child, because only a new process can enter new namespaces,
+// and only a second process can clean up after kill -9. That process must not reach main, which may be a test's.
+func init() {
 	if len(os.Args) != 1 || os.Args[0] != supervisorName {
-		canSupervise.Store(true)
 		return
 	}
 	code, err := supervise(json.NewDecoder(os.Stdin))

@@ -57,6 +57,8 @@ const (
 	Leak Bug = "Leak"
 	// HangingFinalizer puts a finalizer on the WebApp, and removes it only if it can still read the Secret.
 	HangingFinalizer Bug = "HangingFinalizer"
+	// StrayRole makes a ClusterRole for each WebApp, and neither watches nor removes it.
+	StrayRole Bug = "StrayRole"
 	// Restless is HotLoop from the start.
 	Restless Bug = "Restless"
 	// NeedsApplication keeps Ready False, as an operator does that gets no answer from its pods.

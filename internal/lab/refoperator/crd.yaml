@@ -60,6 +60,7 @@ spec:
                       - EventDriven
                       - Leak
                       - HangingFinalizer
+                      - StrayRole
                       - Restless
                       - NeedsApplication
             status:

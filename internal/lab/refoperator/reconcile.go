@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -64,6 +65,10 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		if p.object.GetUID() == "" {
 			c.missing = append(c.missing, p.key)
 		}
+	}
+	if c.app.has(StrayRole) {
+		role := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: app.Namespace + "-" + app.Name}}
+		errs = append(errs, client.IgnoreAlreadyExists(c.client.Create(ctx, role)))
 	}
 	if err := errors.Join(append(errs, c.writeStatus(ctx, app))...); err != nil {
 		return reconcile.Result{}, err

@@ -13,6 +13,7 @@ rules:
   - {apiGroups: [demo.operatorchaos.io], resources: [webapps/finalizers], verbs: [update]}
   - {apiGroups: [""], resources: [services/finalizers], verbs: [update]}
   - {apiGroups: [""], resources: [configmaps, secrets, services], verbs: [get, list, watch, create, update, delete]}
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles], verbs: [create]}
   - {apiGroups: [apps], resources: [deployments], verbs: [get, list, watch, create, update, delete]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
