@@ -49,7 +49,7 @@ func (w *wave) newCopy(s *subject) *resourceCopy {
 	c.resource = s.kind.Ref(c.namespace, s.versions[0].Resource.GetName())
 	c.earlierPanics = w.earlierPanics
 	w.census.enrol(c, w.isSolo)
-	w.auditor.inUse = append(w.auditor.inUse, c)
+	w.inUse = append(w.inUse, c)
 	return c
 }
 
