@@ -70,7 +70,8 @@ func (h *copyHistory) unhealthy() []reports.Violation {
 			why = "its " + condition + " condition is " + status
 		}
 	}
-	return h.finding(why != "", reports.NotRecovered, "it is not ready ("+why+")", "", "")
+	return h.finding(why != "", reports.NotRecovered, "it is not ready ("+why+")", "the operator trips over what an earlier "+resource.GetKind()+" of this name has left",
+		"remove that with its resource, or adopt it")
 }
 
 func (h *copyHistory) stuck() []reports.Violation {

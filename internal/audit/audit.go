@@ -5,7 +5,6 @@ package audit
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -17,7 +16,6 @@ import (
 	"github.com/operator-chaos/operator-chaos/internal/engine/runid"
 	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
 	"github.com/operator-chaos/operator-chaos/internal/lab"
-	"github.com/operator-chaos/operator-chaos/internal/lab/project"
 	"github.com/operator-chaos/operator-chaos/internal/ui/phrase"
 	"github.com/operator-chaos/operator-chaos/reports"
 	"github.com/operator-chaos/operator-chaos/runner"
@@ -59,7 +57,7 @@ func Run(ctx context.Context, l *lab.Lab, options Options) (reports.Report, erro
 	if err != nil {
 		return reports.New(), err
 	}
-	subjects, trials, err := a.plan(ctx)
+	subjects, trials, err := a.plan(ctx, deadline)
 	if err != nil {
 		return reports.New(), err
 	}
@@ -77,7 +75,7 @@ func Run(ctx context.Context, l *lab.Lab, options Options) (reports.Report, erro
 		report.Results = append(report.Results, t.result)
 	}
 	report.Results = append(report.Results, a.unexplainedCrash(runnable)...)
-	if count := len(slices.DeleteFunc(runnable, func(t *trial) bool { return t.result.Reason != untried })); count > 0 {
+	if count := len(slices.DeleteFunc(slices.Clone(trials), func(t *trial) bool { return t.result.Reason != untried })); count > 0 {
 		a.notes = append(a.notes, fmt.Sprintf("%d of %s did not fit into the budget of %s", count, phrase.Count(len(trials), "trial"), phrase.Duration(a.Budget)))
 	}
 	if len(a.Experiments) > 0 && a.Replay == "" && ctx.Err() == nil {
@@ -103,54 +101,6 @@ func newAuditor(ctx context.Context, l *lab.Lab, o Options) (a *auditor, err err
 	}
 	a.census, err = startCensus(ctx, a.client)
 	return a, err
-}
-
-// plan makes the reference runs, and returns the samples that can be tested, and the trials that were asked for.
-func (a *auditor) plan(ctx context.Context) (subjects []*subject, trials []*trial, err error) {
-	// The lab has left out the samples that the cluster rejects.
-	later := slices.DeleteFunc(slices.Clone(a.Later), func(version project.Sample) bool {
-		return !slices.ContainsFunc(a.lab.Samples(), func(sample project.Sample) bool { return sample.Resource.IsSameAs(version.Resource) })
-	})
-	samples, _ := versionsOf(a.lab.Samples(), later)
-	var known []string
-	for _, versions := range samples {
-		s, err := a.newSubject(ctx, versions)
-		if err != nil {
-			return nil, nil, err
-		}
-		if known = append(known, s.name+".*"); a.Replay != "" && !strings.HasPrefix(a.Replay, s.name+".") {
-			continue
-		}
-		a.Status("learning what the operator does for " + s.target().String() + " with no fault")
-		err = a.learn(ctx, s)
-		if why, ok := errors.AsType[untestable](err); ok {
-			result := a.newResult(s, s.name+".reference")
-			result.Verdict, result.Reason = why.verdict, why.reason
-			trials = append(trials, &trial{result: result})
-			continue
-		} else if err != nil {
-			return nil, nil, err
-		}
-		if s.whyAlone != "" && a.Replay == "" {
-			a.notes = append(a.notes, fmt.Sprintf("the trials of %s ran one at a time, because %s", s.target(), s.whyAlone))
-		}
-		subjects, known = append(subjects, s), nil
-		for _, t := range a.trialsOf(s) {
-			if known = append(known, t.result.Experiment); t.result.Experiment == a.Replay || a.Replay == "" && slices.Contains(a.faults(), t.result.ScanFault) {
-				trials = append(trials, t)
-			}
-		}
-		if a.Replay != "" {
-			break
-		}
-	}
-	switch {
-	case len(trials) == 0 && a.Replay != "":
-		err = fmt.Errorf("%w: no trial has the name %.200q; there are:\n  %s", ErrInvalid, a.Replay, strings.Join(known, "\n  "))
-	case len(trials) == 0 && len(a.Experiments) == 0:
-		err = fmt.Errorf("%w: the faults %s fit nothing that the operator makes", ErrInvalid, strings.Join(a.faults(), ", "))
-	}
-	return subjects, trials, err
 }
 
 func (a *auditor) newResult(s *subject, name string) reports.Result {

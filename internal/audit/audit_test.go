@@ -68,8 +68,9 @@ func TestEachBugIsFoundByItsTrial(t *testing.T) {
 			"delete-clusterrole-default-web": "NotRecreated", "delete-service-web": "NotRecreated",
 			"selector-service-web": "NotRepaired", "teardown": "NotCleanedUp", "teardown-namespace": "StuckTerminating",
 		}},
-		"restarted": {withBugs(refoperator.ShuffledEnv, refoperator.PasswordInMemory), []string{"restart"}, map[string]string{"restart": "Destroyed NeedlessRollout"}},
-		"stopped":   {setup{spec: refoperator.Spec{Bugs: []refoperator.Bug{refoperator.EventDriven}}}, []string{"delete", "offline"}, map[string]string{"offline-service-web": "NotRecreated"}},
+		"created again": {withBugs(refoperator.RefusesLeftovers), []string{"teardown"}, map[string]string{"teardown": "NotCleanedUp", "teardown-create-again": "NotRecovered"}},
+		"restarted":     {withBugs(refoperator.ShuffledEnv, refoperator.PasswordInMemory), []string{"restart"}, map[string]string{"restart": "Destroyed NeedlessRollout"}},
+		"stopped":       {setup{spec: refoperator.Spec{Bugs: []refoperator.Bug{refoperator.EventDriven}}}, []string{"delete", "offline"}, map[string]string{"offline-service-web": "NotRecreated"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

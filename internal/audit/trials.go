@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/operator-chaos/operator-chaos/internal/engine/endstate"
+	"github.com/operator-chaos/operator-chaos/internal/engine/executor"
 	"github.com/operator-chaos/operator-chaos/internal/engine/scan"
 	"github.com/operator-chaos/operator-chaos/internal/engine/scenario"
 	"github.com/operator-chaos/operator-chaos/internal/kube/cluster"
@@ -116,6 +117,11 @@ func (a *auditor) lifecycleTrials(s *subject) (trials []*trial) {
 	add(teardownFault, live, reports.Trial{Did: "deleted " + target.String(), Expected: leavesNothing}, scenario.Teardown(scenario.Delete, limit, a.Runner.Settle))
 	if !s.staysHome {
 		add(teardownFault, live, reports.Trial{Did: "deleted the namespace of " + target.String(), Expected: leavesNothing, Variant: "namespace"}, scenario.Teardown(scenario.DeleteNamespace, limit, a.Runner.Settle))
+	}
+	if last := len(s.lifecycle()) - 1; len(s.references) == last {
+		// The reference runs got as far as creating it again, and no further.
+		add(teardownFault, last, reports.Trial{Did: "deleted " + target.String() + ", and created it again", Expected: "it becomes healthy, as it does the first time", Variant: "create-again"},
+			scenario.CreateAgain(limit, executor.QuietPeriod))
 	}
 	for i, stage := range s.lifecycle()[:len(s.references)] {
 		variant, did := fmt.Sprint("version-", i+1), fmt.Sprintf("applied version %d of %s", i+1, target)

@@ -76,6 +76,11 @@ func Teardown(deletion Action, limit, settle time.Duration) []Step {
 	return []Step{{Do: Follow}, {Do: Gather}, {Do: deletion}, Await(CleanedUp, 0, limit, settle), {Do: Question}}
 }
 
+// CreateAgain expects that what a deleted resource has left does not keep its successor from becoming healthy.
+func CreateAgain(limit, quiet time.Duration) []Step {
+	return []Step{{Do: Follow}, {Do: Gather}, {Do: Create}, Await(Healthy, 0, limit, quiet), {Do: Question}}
+}
+
 // InLab fits the steps of an experiment to a trial. If offline is set, the operator is stopped while the fault is made.
 func InLab(steps []Step, offline bool) (trial []Step) {
 	for _, step := range steps {

@@ -59,6 +59,8 @@ const (
 	HangingFinalizer Bug = "HangingFinalizer"
 	// StrayRole makes a ClusterRole for each WebApp, and neither watches nor removes it.
 	StrayRole Bug = "StrayRole"
+	// RefusesLeftovers is Leak, and keeps Ready False if it finds the ConfigMap of an earlier WebApp.
+	RefusesLeftovers Bug = "RefusesLeftovers"
 	// Restless is HotLoop from the start.
 	Restless Bug = "Restless"
 	// NeedsApplication keeps Ready False, as an operator does that gets no answer from its pods.

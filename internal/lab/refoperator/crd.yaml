@@ -61,6 +61,7 @@ spec:
                       - Leak
                       - HangingFinalizer
                       - StrayRole
+                      - RefusesLeftovers
                       - Restless
                       - NeedsApplication
             status:

@@ -112,7 +112,7 @@ func (c *reconciliation) configMap() ownedObject {
 		if recreated && c.app.has(DropLabels) {
 			delete(configMap.Labels, labelName)
 		}
-		if recreated && c.app.has(DropOwner) || c.app.has(Leak) {
+		if recreated && c.app.has(DropOwner) || c.app.has(Leak) || c.app.has(RefusesLeftovers) {
 			configMap.OwnerReferences = nil
 		}
 		if recreated && c.app.has(HotLoop) || c.app.has(Restless) {

@@ -62,7 +62,8 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	var errs []error
 	for _, p := range c.ownedObjects() {
 		errs = append(errs, c.ensure(ctx, p))
-		if p.object.GetUID() == "" {
+		isLeftover := c.app.has(RefusesLeftovers) && p.object.GetCreationTimestamp().Time.Before(app.CreationTimestamp.Time)
+		if p.object.GetUID() == "" || isLeftover {
 			c.missing = append(c.missing, p.key)
 		}
 	}
