@@ -70,7 +70,9 @@ func TestEachBugIsFoundByItsTrial(t *testing.T) {
 		}},
 		"created again": {withBugs(refoperator.RefusesLeftovers), []string{"teardown"}, map[string]string{"teardown": "NotCleanedUp", "teardown-create-again": "NotRecovered"}},
 		"restarted":     {withBugs(refoperator.ShuffledEnv, refoperator.PasswordInMemory), []string{"restart"}, map[string]string{"restart": "Destroyed NeedlessRollout"}},
-		"stopped":       {setup{spec: refoperator.Spec{Bugs: []refoperator.Bug{refoperator.EventDriven}}}, []string{"delete", "offline"}, map[string]string{"offline-service-web": "NotRecreated"}},
+		"stopped": {setup{spec: refoperator.Spec{Bugs: []refoperator.Bug{refoperator.EventDriven, refoperator.PanicOnce}}}, []string{"delete", "offline"}, map[string]string{
+			"offline-service-web": "NotRecreated", "delete-secret-web-credentials": "OperatorCrashLoop",
+		}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

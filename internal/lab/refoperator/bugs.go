@@ -61,6 +61,8 @@ const (
 	StrayRole Bug = "StrayRole"
 	// RefusesLeftovers is Leak, and keeps Ready False if it finds the ConfigMap of an earlier WebApp.
 	RefusesLeftovers Bug = "RefusesLeftovers"
+	// PanicOnce panics the first time that the Secret is deleted under its eyes. controller-runtime recovers from that.
+	PanicOnce Bug = "PanicOnce"
 	// Restless is HotLoop from the start.
 	Restless Bug = "Restless"
 	// NeedsApplication keeps Ready False, as an operator does that gets no answer from its pods.

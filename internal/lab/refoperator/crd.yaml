@@ -62,6 +62,7 @@ spec:
                       - HangingFinalizer
                       - StrayRole
                       - RefusesLeftovers
+                      - PanicOnce
                       - Restless
                       - NeedsApplication
             status:

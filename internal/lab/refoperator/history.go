@@ -9,6 +9,7 @@ type objectKey struct{ namespace, kind, name string }
 
 // record is what the operator remembers of one owned object until it restarts.
 type record struct {
+	panicked bool
 	// creating is true if the next create event comes from the operator's own create.
 	creating      bool
 	terminatingAt time.Time

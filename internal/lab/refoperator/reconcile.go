@@ -154,8 +154,13 @@ func (c *reconciliation) create(ctx context.Context, p ownedObject) error {
 }
 
 func (c *reconciliation) recreate(ctx context.Context, p ownedObject) error {
-	if p.key.kind == kindService && c.app.has(EventDriven) && c.history.get(p.key).deletedAt.IsZero() {
+	known := c.history.get(p.key)
+	if p.key.kind == kindService && c.app.has(EventDriven) && known.deletedAt.IsZero() {
 		return nil
+	}
+	if p.key.kind == kindSecret && c.app.has(PanicOnce) && !known.deletedAt.IsZero() && !known.panicked {
+		c.history.update(p.key, func(r *record) { r.panicked = true })
+		panic("the Secret is missing")
 	}
 	deletedAt := c.history.update(p.key, func(r *record) { setOnce(&r.deletedAt) }).deletedAt
 	if !p.extra && c.bugBlocksRecreation(ctx, p.key.kind, deletedAt) {
