@@ -48,7 +48,7 @@ func (h *copyHistory) missed() []reports.Violation {
 		if resource := h.now().Find(h.start.Resource); resource != nil && !compare.Alive(resource) {
 			return h.stuck()
 		}
-		return append(h.destroyed(), h.mismatched(h.reference.Compare(h.withoutGarbage()), eventsCause, eventsHint)...)
+		return append(destructions(h.reference.Destroyed(h.start, h.now())), h.mismatched(h.reference.Compare(h.withoutGarbage()), eventsCause, eventsHint)...)
 	}
 }
 
@@ -128,8 +128,8 @@ func (h *copyHistory) mismatched(m endstate.Mismatch, cause, hint string) []repo
 	return append(found, h.finding(len(found) == 0 && len(m.Unready) > 0, reports.NotRecovered, phrase.Abridge(m.Unready), cause, hint)...)
 }
 
-func (h *copyHistory) destroyed() (found []reports.Violation) {
-	for _, object := range h.reference.Destroyed(h.start, h.now()) {
+func destructions(destroyed []*unstructured.Unstructured) (found []reports.Violation) {
+	for _, object := range destroyed {
 		what := " was deleted"
 		if kinds.Secret.Is(object) {
 			what = " lost its values"
@@ -145,9 +145,11 @@ func (h *copyHistory) destroyed() (found []reports.Violation) {
 
 // changed reports each object once. Those that are new are no finding, since the operator may have been slow to make them.
 func (h *copyHistory) changed() []reports.Violation {
-	found, mismatch := h.destroyed(), h.reference.Compare(h.now())
+	now := h.now()
+	destroyed := h.reference.Destroyed(h.start, now)
+	found, mismatch := destructions(destroyed), h.reference.Compare(now)
 	reported := map[cluster.Ref]bool{}
-	for _, object := range h.reference.Destroyed(h.start, h.now()) {
+	for _, object := range destroyed {
 		reported[h.reference.KeyOf(h.start, object)] = true
 	}
 	for _, d := range slices.Concat(h.rewritten, h.restamped()) {

@@ -26,8 +26,6 @@ type resourceCopy struct {
 	wave      *wave
 	namespace string
 	resource  cluster.Ref
-	// earlierPanics counts those that the operator logged before this copy existed.
-	earlierPanics int
 
 	mu      sync.Mutex
 	objects map[types.UID]*unstructured.Unstructured
@@ -47,8 +45,7 @@ func (w *wave) newCopy(s *subject) *resourceCopy {
 		c.namespace = "audit-" + rand.String(6)
 	}
 	c.resource = s.kind.Ref(c.namespace, s.versions[0].Resource.GetName())
-	c.earlierPanics = w.earlierPanics
-	w.census.enrol(c, w.isSolo)
+	w.census.enrol(c, w.isSolo())
 	w.inUse = append(w.inUse, c)
 	return c
 }
@@ -139,8 +136,8 @@ func (c *resourceCopy) Reference(stage int) endstate.Reference { return c.refere
 
 func (c *resourceCopy) Panic() string {
 	const widest = 600
-	for _, line := range c.wave.lab.Operator().Panics()[c.earlierPanics:] {
-		if c.wave.isSolo || c.isNamedIn(line) {
+	for _, line := range c.wave.lab.Operator().Panics()[c.wave.earlierPanics:] {
+		if c.wave.isSolo() || c.isNamedIn(line) {
 			return terminal.Truncate(line, widest)
 		}
 	}

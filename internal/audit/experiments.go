@@ -19,7 +19,7 @@ func (a *auditor) runExperiments(ctx context.Context, subjects []*subject) ([]re
 		return nil, errors.New("the experiments were not run, because no sample could be tested")
 	}
 	a.Status("running " + phrase.Count(len(a.Experiments), "experiment"))
-	w, err := a.newWave(ctx, 1, true)
+	w, err := a.newWave(ctx, 1)
 	if err != nil {
 		return nil, err
 	}

@@ -96,7 +96,7 @@ func (l life) resembles(scout life) bool {
 
 // live takes copies through the first stages of the lifecycle, with no fault.
 func (a *auditor) live(ctx context.Context, s *subject, copies, stages int) ([]life, error) {
-	w, err := a.newWave(ctx, copies, copies == 1)
+	w, err := a.newWave(ctx, copies)
 	if err != nil {
 		return nil, err
 	}

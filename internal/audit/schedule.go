@@ -85,7 +85,7 @@ func (a *auditor) nextWave(waiting []*trial) (chosen, rest []*trial) {
 // runWave finishes the trials that it can. Suspects have to be run in smaller waves, to find the one that crashes the operator.
 func (a *auditor) runWave(ctx context.Context, trials []*trial) (suspects, failed []*trial, err error) {
 	a.Status(describeWave(trials))
-	w, err := a.newWave(ctx, len(trials), len(trials) == 1)
+	w, err := a.newWave(ctx, len(trials))
 	if err != nil {
 		return trials, nil, err
 	}

@@ -21,9 +21,8 @@ const (
 // the making of one copy could wake the operator for all, and they share one restart of the operator.
 type wave struct {
 	*auditor
-	// isSolo says that the wave has one copy, and that no other exists.
-	isSolo        bool
-	size          int
+	size int
+	// earlierPanics counts those that the operator logged before this wave.
 	earlierPanics int
 
 	ctx context.Context
@@ -44,12 +43,17 @@ type meeting struct {
 }
 
 // newWave removes the last wave's copies, and starts the operator again if it is not running.
-func (a *auditor) newWave(ctx context.Context, size int, isSolo bool) (*wave, error) {
-	if err := a.clear(ctx, isSolo); err != nil {
+func (a *auditor) newWave(ctx context.Context, size int) (*wave, error) {
+	w := &wave{auditor: a, size: size, remaining: size}
+	if err := a.clear(ctx, w.isSolo()); err != nil {
 		return nil, err
 	}
-	return &wave{auditor: a, size: size, remaining: size, isSolo: isSolo, earlierPanics: len(a.lab.Operator().Panics())}, nil
+	w.earlierPanics = len(a.lab.Operator().Panics())
+	return w, nil
 }
+
+// isSolo reports whether the wave has one copy, which then gets all that the operator makes.
+func (w *wave) isSolo() bool { return w.size == 1 }
 
 func (a *auditor) clear(ctx context.Context, thoroughly bool) error {
 	old, wasDown := a.inUse, !a.isOperatorRunning()
@@ -66,7 +70,7 @@ func (a *auditor) clear(ctx context.Context, thoroughly bool) error {
 			switch {
 			case !a.isOperatorRunning():
 				errs[i] = c.purge(ctx, 0)
-			case wasDown || thoroughly || c.wave.isSolo:
+			case wasDown || thoroughly || c.wave.isSolo():
 				errs[i] = c.purge(ctx, a.timeoutFor(c.subject))
 			default:
 				// A copy that stays is in nobody's way.

@@ -112,9 +112,6 @@ func (o *Operator) User() string { return o.lab.plan.workload.user() }
 // Namespace returns the namespace of the operator's Deployment.
 func (o *Operator) Namespace() string { return o.lab.plan.workload.namespace() }
 
-// Enclosed reports whether the operator has a pod's files and network, and not the machine's.
-func (o *Operator) Enclosed() bool { return o.enclosed }
-
 // LogPath returns the file that holds the output of all its runs. Nothing in it is masked.
 func (o *Operator) LogPath() string { return filepath.Join(o.lab.dir, "operator.log") }
 
